@@ -1,0 +1,68 @@
+"""What the services need from a bus. Nothing above this package knows which one it has."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class BusError(ConnectionError):
+    """The broker could not be reached, or did not take a message. The text is one line and holds no password."""
+
+
+@dataclass(slots=True)
+class Delivery:
+    """A message from the report queue. Until it is acknowledged, it comes again if this consumer goes away."""
+
+    body: bytes
+    user: str | None  # the sender, as the broker vouches for it
+    ack: Callable[[], Awaitable[None]]  # never raises: after a lost connection the message simply comes again
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryMessage:
+    key: str
+    body: bytes  # a JSON array of events
+    position: int  # of its batch in the API's event feed
+
+
+class Bus(Protocol):
+    """Once open, a bus reconnects by itself and resumes its consumers.
+
+    Every send has a deadline and raises `BusError` if the broker did not confirm it; the bus never sends it again.
+    Sends may run concurrently. Those started in order on one bus arrive in that order while the connection lasts.
+    """
+
+    async def open(self) -> None:
+        """Connect, or raise `BusError`."""
+
+    async def close(self) -> None: ...
+
+    @property
+    def connected(self) -> bool: ...
+
+    async def consume_reports(self, receive: Callable[[Delivery], None]) -> None:
+        """Declare the fabric's topology and share the report queue with the other schedulers. Returns once consuming."""
+
+    async def send_report(self, body: bytes) -> None: ...
+
+    async def set_aside(self, body: bytes, reason: str) -> None:
+        """Keep a message that cannot be used in a bounded queue, for a person to look at."""
+
+    async def consume_commands(
+        self, session: str, receive: Callable[[bytes], None], reconnected: Callable[[], None]
+    ) -> None:
+        """Consume a session's commands, each acknowledged on receipt. Returns once consuming."""
+
+    async def send_command(self, session: str, body: bytes) -> None: ...
+
+    async def publish_history(self, messages: Sequence[HistoryMessage]) -> None:
+        """Publish in order. Having no observer, or a full one, is no failure."""
+
+    def subscribe(
+        self, patterns: Sequence[str], name: str | None = None
+    ) -> AbstractAsyncContextManager[AsyncIterator[HistoryMessage]]:
+        """History that matches a topic pattern. A message is acknowledged when the next one is asked for.
+
+        With a name, the subscription is durable and bounded, and collects messages while nobody reads it.
+        """

@@ -1,0 +1,250 @@
+"""What workers and schedulers say to each other, as versioned JSON.
+
+Instants are seconds since the Unix epoch on the *fabric clock*, which is the database's. Durations are seconds.
+Any message may be lost, repeated or overtaken, so each is written to be harmless when that happens.
+"""
+
+import hashlib
+import os
+import time
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Raw
+
+VERSION = 1
+
+MAX_PARAMS_BYTES = 256 * 1024
+MAX_RESULT_BYTES = 256 * 1024
+MAX_LOG_BYTES = 4 * 1024 * 1024  # for one attempt
+MAX_REASON_CHARS = 1000
+MAX_STACK_CHARS = 32_000
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024  # RabbitMQ 4 refuses 16 MiB
+CLAIM_SECONDS = 2.0
+
+NO_PARAMS = Raw(b"{}")
+NO_RESULT = Raw(b"null")
+
+Name = Annotated[str, Meta(pattern=r"^[a-z0-9_-]{1,64}\Z")]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Instant = Annotated[float, Meta(ge=0, lt=253_402_214_400)]  # before the year 10000
+Seconds = Annotated[float, Meta(ge=0, le=10**10)]
+Priority = Annotated[int, Meta(ge=-1_000_000, le=1_000_000)]
+
+
+class MalformedMessage(ValueError):
+    """A body that is not a message of this version."""
+
+
+class Part(msgspec.Struct, omit_defaults=True, gc=False):
+    """A piece of a message. Keys at their default are left out, and unknown keys are ignored."""
+
+
+class JobSpec(Part):
+    name: Name  # within its group
+    description: str = ""
+    parameters: dict[str, Any] = {}  # JSON Schema
+    shared: bool = False  # takes a `shared` slot, unless the attempt has a max runtime or an end
+    context: bool = False  # wants `last_success` and the calendar with each start
+    max_runtime: Seconds | None = None
+    stop_grace: Seconds | None = None
+    retries: Count = 0
+    retry_delay: Seconds | None = None
+    concurrency: Annotated[int, Meta(ge=1)] | None = None
+    idempotent: bool = False
+    window: bool = False
+    on_close: bool = False
+    scope: Literal["tenant", "system"] = "tenant"
+    regardless: bool = False  # fires for deactivated tenants too
+    schedule: dict[str, Any] | None = None  # the default schedule, in the keys of a definitions file
+
+
+class GroupSpec(Part):
+    name: Name
+    description: str = ""
+    jobs: list[JobSpec] = []
+
+
+class Register(Part, tag="register"):
+    """Opens a session. Sent until a command arrives that does not ask for it again."""
+
+    version: int
+    session: Name
+    host: str
+    pid: Count
+    groups: list[GroupSpec]
+    labels: list[str] = []
+
+
+class Claim(Part):
+    """How many more attempts a worker can take, beyond the bindings up to its report's `received`."""
+
+    processes: Count = 0  # attempts that need a process to themselves
+    shared: Count = 0  # attempts that share an event loop
+    ahead: Count = 0  # further attempts, of the `short` jobs only, that will wait a moment on the worker
+    short: list[str] = []
+
+
+Outcome = Literal[
+    "succeeded",
+    "failed",
+    "timed_out",
+    "stopped",
+    "skipped",
+    "lost",  # it may have begun, and the worker cannot tell how it ended
+    "returned",  # it never began, and never will under this binding
+    "interrupted",  # a window that the worker closed before its end, to be resumed
+]
+
+
+class Update(Part):
+    """All that is known of one attempt so far, so a later update makes the earlier ones needless."""
+
+    run: Count
+    binding: Count
+    state: Literal["running"] | Outcome
+    started_at: Instant | None = None
+    finished_at: Instant | None = None
+    result: Raw = NO_RESULT
+    reason: str | None = None
+    stack: str | None = None
+    retry: bool = True  # false after `Fail`
+    halt: bool = False  # the schedule must not run again until someone resumes it
+    progress: Annotated[float, Meta(ge=0, le=1)] | None = None
+    progress_note: str | None = None
+
+
+class LogPart(Part):
+    run: Count
+    binding: Count
+    part: Count  # from 0, without gaps, within the attempt
+    text: str
+
+
+class Enqueue(Part):
+    """A run that a job asks for, in its own tenant. The id makes a repeat harmless: see `enqueued_run_id`."""
+
+    run: Count  # the asking run
+    binding: Count
+    id: Annotated[str, Meta(max_length=200)]
+    job: Annotated[str, Meta(max_length=129)]
+    params: Raw = NO_PARAMS
+    key: str | None = None
+    at: Instant | None = None
+    retries: Count | None = None
+    priority: Priority = 0
+    traceparent: str | None = None
+
+
+class Report(Part, tag="report"):
+    """State events of a session. The worker keeps what is in it until a command lists `number` as committed.
+
+    An attempt's outcome is sent only with, or after the commit of, all of its logs and enqueues.
+    """
+
+    version: int
+    session: Name
+    number: Count  # rises with each new report; only the highest one's claim counts
+    at: Instant  # when it was made; the claim runs out `CLAIM_SECONDS` later
+    received: Count = 0  # the highest binding received so far
+    claim: Claim = msgspec.field(default_factory=Claim)
+    updates: list[Update] = []
+    logs: list[LogPart] = []
+    enqueues: list[Enqueue] = []
+    held: list[Count] | None = None  # makes it a heartbeat: each binding received whose outcome is not yet committed
+    state: Literal["live", "draining", "left"] = "live"  # after `left`, bindings never received go back to waiting
+
+
+class Probe(Part, tag="probe"):
+    """A scheduler's note to itself. Its arrival shows that a heartbeat could have arrived too."""
+
+    version: int
+    sent_at: Instant
+
+
+class Start(Part):
+    run: int  # the store's number for the run
+    binding: int  # counts from 1, without gaps, within the session; a binding begins at most once
+    run_id: str
+    tenant: str
+    job: str  # group/job
+    trigger: str
+    attempt: int
+    planned_at: float
+    not_before: float
+    business_date: str  # 2027-09-30
+    params: Raw = NO_PARAMS
+    schedule: str | None = None
+    max_runtime: float | None = None
+    stop_grace: float = 10.0
+    ends_at: float | None = None  # a window is stopped then, and that is success
+    closing: bool = False  # run the job's `on_close` in place of the job
+    last_success: float | None = None  # the planned time of the schedule's latest successful run
+    calendar: str | None = None  # a key of the command's `calendars`
+    traceparent: str | None = None
+
+
+class Stop(Part):
+    """If its start has not arrived, the binding counts as received and ends `stopped` without beginning."""
+
+    run: int
+    binding: int
+
+
+class CalendarStack(Part):
+    """A calendar with all that it rests on, in the keys of a definitions file."""
+
+    name: str
+    calendars: dict[str, dict[str, Any]]
+
+
+class Command(Part, tag="command"):
+    version: int
+    sent_at: float  # never later than the fabric clock was when this left
+    lease: float
+    committed: list[int] = []  # numbers of reports
+    offer: bool = False  # answer with a report, for its claim
+    starts: list[Start] = []  # a repeat is dropped; if its outcome is already forgotten, it is answered with `lost`
+    stops: list[Stop] = []
+    calendars: dict[str, CalendarStack] = {}
+    void_through: int = 0  # the session was given up for lost: bindings up to this one must not begin
+    register: bool = False  # the session is unknown: register, then report again
+    refusal: str | None = None  # the registration was refused, for this reason
+
+
+ToScheduler = Register | Report | Probe
+
+encode = msgspec.json.Encoder().encode
+_to_scheduler: msgspec.json.Decoder[ToScheduler] = msgspec.json.Decoder(ToScheduler)
+_to_worker = msgspec.json.Decoder(Command)
+
+
+def decode_report(body: bytes) -> ToScheduler:
+    """Read a message from the report queue."""
+    message: ToScheduler = _decode(_to_scheduler, body)
+    return message
+
+
+def decode_command(body: bytes) -> Command:
+    message: Command = _decode(_to_worker, body)
+    return message
+
+
+def _decode(decoder: msgspec.json.Decoder[Any], body: bytes) -> Any:
+    try:
+        message = decoder.decode(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise MalformedMessage(str(error)) from None
+    if message.version != VERSION:
+        raise MalformedMessage(f"it has version {message.version}, and this release speaks version {VERSION}")
+    return message
+
+
+def enqueued_run_id(job: str, key: str | None) -> str:
+    """The id of an enqueued run. A key always gives the same one, so the store's unique id also keeps keys unique."""
+    if key is None:
+        # Led by the time, so that new ids land side by side in the index.
+        suffix = f"{time.time_ns() // 1_000_000:011x}{os.urandom(6).hex()}"
+    else:
+        suffix = "key-" + hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+    return f"{job.replace('/', '.')}@{suffix}"
