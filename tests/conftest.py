@@ -1,0 +1,65 @@
+"""The servers that tests run on. Each test process has a virtual host of its own, and each test a database."""
+
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support import services
+
+REMEDY = "install it, start Docker, or set JOBFABRIC_TEST_BROKER_URL and JOBFABRIC_TEST_DATABASE_URL"
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    broker_url: str | None
+    database_url: str
+
+
+def pytest_terminal_summary(terminalreporter):
+    for server in services.missing_servers():
+        terminalreporter.section(f"NO {server.upper()}: ITS TESTS DID NOT RUN", "!", red=True, bold=True)
+        terminalreporter.line(f"To run them, {REMEDY}.", red=True)
+
+
+def require(server):
+    if server in services.missing_servers():
+        give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
+        give_up(f"no {server} to test on: {REMEDY}")
+
+
+@pytest.fixture(scope="session")
+def virtual_host():
+    require("RabbitMQ")
+    with services.virtual_host() as host:
+        yield host
+
+
+@pytest.fixture(scope="session")
+def database_server_url():
+    require("PostgreSQL")
+    with services.database_server() as url:
+        yield url
+
+
+@pytest.fixture
+def broker_url(virtual_host):
+    """A virtual host that holds nothing of the fabric's."""
+    virtual_host.empty()
+    return virtual_host.url
+
+
+@pytest.fixture
+def database_url(database_server_url):
+    """An empty PostgreSQL database."""
+    with services.database(database_server_url) as url:
+        yield url
+
+
+@pytest.fixture(params=["embedded", "services"])
+def setup(request, tmp_path):
+    """Runs a test twice: on SQLite with the in-process bus, and on PostgreSQL with RabbitMQ."""
+    if request.param == "embedded":
+        return Setup("embedded", None, f"sqlite:///{tmp_path / 'jobfabric.db'}")
+    return Setup("services", request.getfixturevalue("broker_url"), request.getfixturevalue("database_url"))

@@ -1,0 +1,117 @@
+"""A private PostgreSQL server, and databases on any server."""
+
+import asyncio
+import atexit
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import asyncpg
+
+from .processes import free_port, kill_tree
+from .waiting import eventually
+
+
+def execute(url, statement):
+    """Run one statement and return its rows, whether or not this thread has an event loop."""
+
+    async def run():
+        connection = await asyncpg.connect(url, timeout=10)
+        try:
+            return await connection.fetch(statement)
+        finally:
+            await connection.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, run()).result()
+
+
+def answers(url):
+    try:
+        return bool(execute(url, "SELECT 1"))
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+        return False
+
+
+class PostgresServer:
+    """A cluster of its own in a temporary folder. `with PostgresServer() as server:` starts it and removes it.
+
+    `env` is added to the server's environment at each start, and `settings` to its configuration.
+    """
+
+    def __init__(self, env=None, settings=None):
+        self.env = dict(env or {})
+        self.settings = dict(settings or {})
+        self.port = free_port()
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        self.folder = Path(tempfile.mkdtemp(prefix="jobfabric-postgres-"))
+        self.process = None
+        self._account = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        atexit.register(self.close)
+
+    @staticmethod
+    def binaries():
+        """The folder of the installed server's programs, or None."""
+        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        return found and Path(found).resolve().parent
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.close()
+
+    def start(self):
+        data = self.folder / "data"
+        if not data.exists():
+            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+            assert self._spawn("initdb", data, *options).wait() == 0, self.log()
+        settings = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""} | self.settings
+        self.process = self._spawn("postgres", "-D", data, *(f"--{key}={value}" for key, value in settings.items()))
+        eventually(lambda: self.process.poll() is not None or answers(self.url), timeout=60, interval=0.05)
+        assert self.process.poll() is None, self.log()
+        return self
+
+    def stop(self):
+        """Shut down cleanly, ending the clients' connections."""
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+
+    def kill(self):
+        kill_tree(self.process)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        atexit.unregister(self.close)
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(signal.SIGQUIT)  # unlike a kill, this frees the shared memory
+            self.process.send_signal(signal.SIGCONT)
+            self.process.wait(60)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def _spawn(self, program, *arguments):
+        with (self.folder / "log").open("a") as log:
+            return subprocess.Popen(
+                [self.binaries() / program, *arguments],
+                cwd=self.folder,
+                env=os.environ | self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **self._account,
+            )

@@ -1,0 +1,175 @@
+"""Finding a RabbitMQ and a PostgreSQL to test on: named in the environment, in containers, or local."""
+
+import contextlib
+import functools
+import json
+import os
+import secrets
+import shutil
+import subprocess
+from urllib.parse import unquote, urlsplit
+
+import docker
+import httpx
+import pika
+
+from . import postgres, rabbit
+from .postgres import PostgresServer
+from .rabbit import RabbitServer
+
+LOCAL_BROKER = "amqp://guest:guest@127.0.0.1:5672/%2F"
+LOCAL_DATABASE = "postgresql://postgres@127.0.0.1:5432/postgres"
+
+
+@functools.cache
+def docker_answers():
+    try:
+        return docker.from_env(timeout=3).ping()
+    except (OSError, docker.errors.DockerException):
+        return False
+
+
+def missing_servers():
+    missing = []
+    if not (os.environ.get("JOBFABRIC_TEST_BROKER_URL") or RabbitServer.binaries() or docker_answers()):
+        missing.append("RabbitMQ")
+    named = os.environ.get("JOBFABRIC_TEST_DATABASE_URL")
+    if not (named or PostgresServer.binaries() or docker_answers() or postgres.answers(LOCAL_DATABASE)):
+        missing.append("PostgreSQL")
+    return missing
+
+
+def unique_name():
+    return f"jobfabric_test_{os.getpid()}_{secrets.token_hex(4)}"
+
+
+def with_path(url, name):
+    return urlsplit(url)._replace(path=f"/{name}").geturl()
+
+
+@contextlib.contextmanager
+def database_server():
+    """The URL of a server on which databases may be created."""
+    if url := os.environ.get("JOBFABRIC_TEST_DATABASE_URL"):
+        yield url
+    elif docker_answers():
+        from testcontainers.postgres import PostgresContainer
+
+        with PostgresContainer("postgres:17", driver=None) as container:
+            yield container.get_connection_url()
+    elif postgres.answers(LOCAL_DATABASE):
+        yield LOCAL_DATABASE
+    else:
+        with PostgresServer(settings={"fsync": "off"}) as server:
+            yield server.url
+
+
+@contextlib.contextmanager
+def database(server_url):
+    """The URL of a new, empty database."""
+    name = unique_name()
+    postgres.execute(server_url, f"CREATE DATABASE {name}")
+    try:
+        yield with_path(server_url, name)
+    finally:
+        postgres.execute(server_url, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+@contextlib.contextmanager
+def virtual_host():
+    """A `VirtualHost` that no other process uses."""
+    with contextlib.ExitStack() as stack:
+        if url := os.environ.get("JOBFABRIC_TEST_BROKER_URL"):
+            host = VirtualHost(url, _admin_of(url))
+        elif docker_answers():
+            from testcontainers.rabbitmq import RabbitMqContainer
+
+            container = stack.enter_context(RabbitMqContainer("rabbitmq:4"))
+            url = f"amqp://guest:guest@{container.get_container_host_ip()}:{container.get_exposed_port(5672)}"
+            host = VirtualHost(url, Ctl(lambda *words: container.exec(["rabbitmqctl", "--quiet", *words]).output))
+        elif os.geteuid() == 0 and shutil.which("rabbitmqctl") and rabbit.answers(LOCAL_BROKER):
+            host = VirtualHost(LOCAL_BROKER, Ctl(_local_ctl))
+        else:
+            server = stack.enter_context(RabbitServer())
+            host = VirtualHost(server.url, Ctl(server.ctl))
+        stack.callback(host.admin.delete, host.name)
+        yield host
+
+
+class VirtualHost:
+    def __init__(self, server_url, admin):
+        self.name = unique_name()
+        self.url = with_path(server_url, self.name)
+        self.admin = admin
+        admin.create(self.name, unquote(urlsplit(server_url).username or "guest"))
+
+    def empty(self):
+        """Delete the fabric's exchanges and durable queues."""
+        with contextlib.closing(pika.Connection(pika.URLParameters(self.url))) as connection:
+            channel = connection.channel()
+            for name in ("jobfabric.reports", "jobfabric.set-aside"):
+                channel.queue_delete(name)
+                channel.exchange_delete(name)
+            channel.exchange_delete("jobfabric.commands")
+            try:
+                channel.exchange_delete("jobfabric.history", if_unused=True)
+            except pika.exceptions.ChannelClosedByBroker:
+                # Only now is it worth the second that listing takes: a named subscription is still bound.
+                channel = connection.channel()
+                for name in self.admin.queues(self.name):
+                    if name.startswith("jobfabric.observer."):
+                        channel.queue_delete(name)
+                channel.exchange_delete("jobfabric.history")
+
+
+class Ctl:
+    """Manages virtual hosts through rabbitmqctl."""
+
+    def __init__(self, run):
+        self._run = run
+
+    def create(self, host, user):
+        self._run("add_vhost", host)
+        self._run("set_permissions", "--vhost", host, user, ".*", ".*", ".*")
+
+    def queues(self, host):
+        return [row["name"] for row in json.loads(self._run("list_queues", "-p", host, "name", "--formatter=json"))]
+
+    def delete(self, host):
+        self._run("delete_vhost", host)
+
+
+class Management:
+    """Manages virtual hosts through the management plugin."""
+
+    def __init__(self, url):
+        self._url = url.rstrip("/")
+
+    def create(self, host, user):
+        self._call("PUT", f"vhosts/{host}")
+        self._call("PUT", f"permissions/{host}/{user}", json={"configure": ".*", "write": ".*", "read": ".*"})
+
+    def queues(self, host):
+        return [row["name"] for row in self._call("GET", f"queues/{host}?disable_stats=true").json()]
+
+    def delete(self, host):
+        self._call("DELETE", f"vhosts/{host}")
+
+    def _call(self, method, path, **options):
+        return httpx.request(method, f"{self._url}/api/{path}", timeout=30, **options).raise_for_status()
+
+
+def _admin_of(url):
+    if management := os.environ.get("JOBFABRIC_TEST_MANAGEMENT_URL"):
+        return Management(management)
+    broker = urlsplit(url)
+    if broker.hostname in ("127.0.0.1", "localhost") and broker.port in (None, 5672) and shutil.which("rabbitmqctl"):
+        return Ctl(_local_ctl)
+    login, at, _ = broker.netloc.rpartition("@")
+    return Management(f"http://{login}{at}{broker.hostname}:15672")
+
+
+def _local_ctl(*arguments):
+    done = subprocess.run(["rabbitmqctl", "--quiet", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
