@@ -1,0 +1,130 @@
+"""Reading definitions files, and finding a key's line in one. Nothing here needs pydantic."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import rtoml
+
+from .problems import MAX_SHOWN, DefinitionError, Problem, describe
+
+MAX_FILE_BYTES = 64 * 2**20
+SECTIONS = ("calendars", "schedules")
+
+FilePath = str | PathLike[str]
+
+_KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
+_KEY_LINE = re.compile(rf"\s*(\[*)\s*({_KEY}(?:\s*\.\s*{_KEY})*)\s*[]=]")
+
+
+def decode(data: str | bytes, limit: int) -> str:
+    """A file's content as text with plain line ends, if it is UTF-8 and within the limit."""
+    if len(data) > limit:
+        raise DefinitionError.at((), f"the file is larger than {limit // 2**20} MiB; split it")
+    try:
+        text = data if isinstance(data, str) else data.decode()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DefinitionError.at((), f"line {line} is not UTF-8 text; save the file with the encoding UTF-8") from None
+    if "\x00" in text:
+        raise DefinitionError.at((), "the file holds NUL bytes, as UTF-16 does; save it with the encoding UTF-8")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_keys(*paths: FilePath) -> dict[str, Any]:
+    """Parse and merge files into JSON data, checking no more than that no name is defined twice."""
+    merged: dict[str, Any] = {section: {} for section in SECTIONS}
+    source: dict[tuple[str, str], FilePath] = {}
+    for path in paths:
+        problems = []
+        for section, entries in _parse(path).items():
+            if section not in SECTIONS or not isinstance(entries, dict):
+                problems.append(misplaced(section))
+                continue
+            for name, keys in entries.items():
+                if name in merged[section]:
+                    problems.append(Problem((section, name), f"also defined in {source[section, name]}; keep one"))
+                source[section, name] = path
+                merged[section][name] = _as_json(keys, (section, name), problems)
+        if problems:
+            raise DefinitionError(problems, locate(problems, path))
+    return merged
+
+
+def misplaced(section: str) -> Problem:
+    """The refusal of a top-level key that is no table of calendars or schedules."""
+    return Problem((section,), "expected tables headed [calendars.NAME] or [schedules.NAME], and nothing else")
+
+
+def locate(problems: Iterable[Problem], *paths: FilePath) -> str:
+    """The text of these problems, each led by the file and line of its key, as near as can be found."""
+    problems = list(problems)
+    shown = [problem.path for problem in problems[:MAX_SHOWN]]
+    wanted = {keys[:depth] for keys in shown for depth in range(1, len(keys) + 1)}
+    places: dict[tuple[str, ...], str] = {}
+    for path in paths:
+        for line, keys in _keys_by_line(path):
+            for depth in range(1, len(keys) + 1):
+                if keys[:depth] in wanted:
+                    places.setdefault(keys[:depth], f"{path}, line {line}")
+
+    def place(keys: tuple[str, ...]) -> str:
+        # A problem in an entry that no file holds must not be blamed on the section's first line.
+        prefixes = [keys, *(keys[:depth] for depth in range(len(keys) - 1, 1, -1))]
+        return next((places[prefix] for prefix in prefixes if prefix in places), ", ".join(map(str, paths)))
+
+    return describe(problems, [place(keys) for keys in shown])
+
+
+def _read(path: FilePath) -> str:
+    with Path(path).open("rb") as file:
+        return decode(file.read(MAX_FILE_BYTES + 1), MAX_FILE_BYTES)
+
+
+def _parse(path: FilePath) -> dict[str, Any]:
+    try:
+        return rtoml.loads(_read(path))
+    except OSError as error:
+        message = f"cannot be read: {error.strerror}"
+    except DefinitionError as error:
+        message = str(error)
+    except ValueError as error:
+        message = f"not valid TOML: {error}"
+    problems = [Problem((), message)]
+    raise DefinitionError(problems, describe(problems, [str(path)]))
+
+
+def _as_json(value: Any, path: tuple[str, ...], problems: list[Problem]) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: item if isinstance(item, str) else _as_json(item, (*path, key), problems)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_as_json(item, path, problems) for item in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, float) and not math.isfinite(value):
+        problems.append(Problem(path, f"{value} has no JSON form; use a finite number"))
+    return value
+
+
+def _keys_by_line(path: FilePath) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The full key that each header or assignment sets. The parser keeps no positions, so this reads line starts."""
+    try:
+        text = _read(path) if Path(path).is_file() else ""  # a pipe cannot be read twice
+    except (OSError, DefinitionError):
+        return
+    table: tuple[str, ...] = ()
+    in_long_string = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if not in_long_string and (found := _KEY_LINE.match(line)):
+            keys = tuple(key.strip("\"'") for key in re.findall(_KEY, found[2]))
+            if found[1]:
+                table, keys = keys, ()
+            yield number, table + keys
+        in_long_string ^= (line.count('"""') + line.count("'''")) % 2 == 1

@@ -1,0 +1,40 @@
+"""Names, and the references between named things."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from .problems import DefinitionError
+
+NAME_PATTERN = "[a-z0-9_-]+"
+MAX_NAME = 64
+MAX_SCHEDULE_NAME = 2 * MAX_NAME + 1  # a default schedule is named <group>-<job>
+
+_NAME = re.compile(NAME_PATTERN)
+
+
+def check_name(kind: str, name: str) -> str:
+    """Return the name, or raise DefinitionError if a thing of this kind ("schedule", "tenant", ...) cannot have it."""
+    limit = MAX_SCHEDULE_NAME if kind == "schedule" else MAX_NAME
+    if len(name) > limit:
+        raise DefinitionError.at((), f"a {kind} name has at most {limit} characters, not {len(name):,}; shorten it")
+    if not _NAME.fullmatch(name):
+        example = f", as in {slug(name)!r}" if slug(name) else ""
+        raise DefinitionError.at((), f"{name!r} is no {kind} name; use lower-case letters, digits, - and _{example}")
+    return name
+
+
+def slug(text: str) -> str:
+    """The name nearest to any text: "Business Days" gives business-days. Empty if no character can be kept."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    return "-".join(re.findall("[a-z0-9_]+", letters))[:MAX_NAME].rstrip("-")
+
+
+def find_cycle(graph: Mapping[str, Sequence[str]]) -> list[str] | None:
+    """A chain such as [a, b, a] in which each name refers to the next, or None if there is no cycle."""
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return None

@@ -1,0 +1,116 @@
+"""What a process reads from its environment."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ..timetable import parse_duration
+from .entry import explain, lower_case, named
+from .problems import DefinitionError
+from .urls import redact_url
+
+PREFIX = "JOBFABRIC_"
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        url = url.strip()
+        scheme, separator, _ = url.partition("://")
+        # A driver's name, as in postgresql+psycopg://, is how people have it from other programs.
+        if not separator or scheme.partition("+")[0].lower() not in schemes:
+            # The value is not shown: with no scheme, nothing says where a password is.
+            raise ValueError(f"expected a URL that begins with {' or '.join(f'{each}://' for each in schemes)}")
+        return url
+
+    return AfterValidator(check)
+
+
+def _split_address(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]+)):(\d{1,5})", address.strip())
+    if not found or int(found[3]) > 65535:
+        raise ValueError(f"expected HOST:PORT, as in 127.0.0.1:8470 or [::1]:8470, not {redact_url(address)!r}")
+    return found[1] or found[2], int(found[3])
+
+
+def _address(address: str) -> str:
+    _split_address(address)
+    return address.strip()
+
+
+def _lease(text: str) -> str:
+    if parse_duration(text).total_seconds() < 1:
+        raise ValueError("must be 1s at least; the default is 30s")
+    return text
+
+
+HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Settings(BaseSettings):
+    """Each field is read from the variable JOBFABRIC_<FIELD>. An empty variable counts as unset."""
+
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
+
+    home: HomePath = Field(
+        default_factory=lambda: user_data_path("jobfabric", appauthor=False),
+        description="The folder that holds the SQLite file and the first admin token.",
+    )
+    broker_url: Annotated[str, _url("amqp", "amqps")] | None = Field(
+        default=None, repr=False, description="RabbitMQ's address. Without it, the in-process bus is used."
+    )
+    database_url: Annotated[str, _url("postgresql", "postgres", "sqlite")] | None = Field(
+        default=None, repr=False, description="The database's address. Without it, SQLite in the home folder is used."
+    )
+    listen: Annotated[str, AfterValidator(_address)] = Field(
+        default="127.0.0.1:8470", description="The host and port of the HTTP API and console."
+    )
+    lease: Annotated[str, AfterValidator(_lease)] = Field(
+        default="30s", description="How long a worker may be silent before its runs are lost."
+    )
+    url: Annotated[str, _url("http", "https")] | None = Field(
+        default=None, repr=False, description="For clients: the server's address. Without it, the local server."
+    )
+    token: str | None = Field(
+        default=None, repr=False, description="For clients: the API token. Without it, the one in the home folder."
+    )
+    tenant: Annotated[str, named("tenant")] | None = Field(
+        default=None, description="For clients: the tenant to act in. Without it, the token's own."
+    )
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(lower_case)] = Field(
+        default="text", description="The form of the service log: text or json."
+    )
+    log_level: Annotated[
+        Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], BeforeValidator(lambda level: str(level).upper())
+    ] = Field(default="INFO", description="The least severe level that is logged.")
+    ping_url: Annotated[str, _url("http", "https")] | None = Field(
+        default=None, repr=False, description="An outside address that a scheduler calls while it is healthy."
+    )
+    secrets_dir: HomePath | None = Field(default=None, description="For workers: the folder that holds secrets.")
+    worker_config: HomePath | None = Field(
+        default=None, description="For workers: the TOML file that names commands, brokers, mail servers and folders."
+    )
+
+    @property
+    def host(self) -> str:
+        return _split_address(self.listen)[0]
+
+    @property
+    def port(self) -> int:
+        return _split_address(self.listen)[1]
+
+    @property
+    def lease_seconds(self) -> float:
+        return parse_duration(self.lease).total_seconds()
+
+
+def load_settings() -> Settings:
+    """The settings in the environment. Raises a one-line DefinitionError that names the variable at fault."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise DefinitionError.at((f"{PREFIX}{first['loc'][0]}".upper(),), explain(first)) from None
