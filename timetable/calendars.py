@@ -1,0 +1,151 @@
+"""Calendars: which days are open."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import Any, Literal, NamedTuple, get_args
+
+from . import parts
+from .days import Days, whole_year
+from .english import WEEKDAYS, join
+from .errors import TimetableError, nearest, quote
+from .regions import Region, get_region
+
+CalendarType = Literal["include", "exclude", "only"]
+MAX_DEPTH = 100
+
+
+class _Part(NamedTuple):
+    key: str
+    days: Days
+
+
+class _OpenDays(Days):
+    __slots__ = ("_base", "_parts", "_type")
+
+    def __init__(self, type: CalendarType, base: Days | None, its_parts: Sequence[Days]) -> None:
+        beneath = [*its_parts, base] if base else its_parts
+        super().__init__(breaks=frozenset[int]().union(*(days.breaks for days in beneath)))
+        self._type = type
+        self._base = base
+        self._parts = its_parts
+
+    def _compute(self, year: int) -> int:
+        everything = whole_year(year)
+        adds = self._type == "include"
+        base = self._base.mask(year) if self._base else 0 if adds else everything
+        unmarked = everything ^ base if adds else base  # only the days on which a mark would matter
+        for part in self._parts:
+            if unmarked:  # spares the holidays library, which is slow
+                unmarked &= ~part.mask(year)
+        if self._type == "exclude":
+            return unmarked
+        return (everything if adds else base) ^ unmarked
+
+
+class Calendar:
+    """The open days that follow from a type, a base and the days that the parts mark. It never changes."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        type: CalendarType = "include",
+        base: "Calendar | None" = None,
+        weekdays: Sequence[str] = (),
+        monthdays: Sequence[int | str] = (),
+        annual_days: Sequence[str] = (),
+        dates: Sequence[date] = (),
+        date_ranges: Sequence[tuple[date, date]] = (),
+        holidays: Sequence[str] = (),
+        calendars: "Sequence[Calendar]" = (),
+        nth_open_days: Sequence[int] = (),
+        valid_until: date | None = None,
+    ) -> None:
+        if type not in get_args(CalendarType):
+            hint = nearest(str(type), get_args(CalendarType)) or "; use include, exclude or only"
+            raise TimetableError(f"unknown calendar type {quote(type)}{hint}", "type")
+        self.name = name
+        self.type = type
+        self.base = base
+        self.valid_until = valid_until
+
+        beneath = [base, *calendars] if base else calendars
+        self._depth: int = 1 + max((calendar._depth for calendar in beneath), default=0)
+        if self._depth > MAX_DEPTH:
+            key = "base" if base and base._depth == MAX_DEPTH else "calendars"
+            raise TimetableError(f"calendars stack at most {MAX_DEPTH} deep; merge some of those under {name!r}", key)
+        limits = [valid_until, *(calendar.earliest_valid_until for calendar in beneath)]
+        self.earliest_valid_until: date | None = min(filter(None, limits), default=None)
+
+        self._parts: list[_Part] = []
+        self._add("weekdays", weekdays, parts.weekdays)
+        self._add("monthdays", monthdays, parts.monthdays)
+        self._add("annual_days", annual_days, parts.annual_days)
+        self._add("dates", dates, parts.dates)
+        self._add("date_ranges", date_ranges, parts.date_ranges)
+        self._add("nth_open_days", nth_open_days, lambda values: parts.NthOpenDays(values, base.days if base else None))
+        self._parts += [_Part(f"calendars ({calendar.name})", calendar.days) for calendar in calendars]
+        for region in dict.fromkeys(_as_list(holidays)):
+            self._add("holidays", [region], lambda values: get_region(str(values[0])))
+        self.days: Days = _OpenDays(type, base.days if base else None, [part.days for part in self._parts])
+
+    def _add(self, key: str, values: Sequence[Any], read: Callable[[Sequence[Any]], Days]) -> None:
+        if len(values) > parts.MAX_LISTED:
+            limit = f"{len(values):,} entries are more than the {parts.MAX_LISTED:,} that one part may list"
+            raise TimetableError(f"{limit}; use ranges, or drop past years", key)
+        try:
+            if values:
+                self._parts.append(_Part(key, read(_as_list(values))))
+        except TimetableError as error:
+            error.key = key
+            raise
+
+    def __repr__(self) -> str:
+        return f"<Calendar {self.name}>"
+
+    def is_open(self, day: date) -> bool:
+        return self.days.has(day.toordinal())
+
+    def next_open(self, day: date) -> date | None:
+        """The first open day after `day`."""
+        found = self.days.first_from(day.toordinal() + 1)
+        return date.fromordinal(found) if found else None
+
+    def previous_open(self, day: date) -> date | None:
+        """The last open day before `day`."""
+        found = self.days.last_until(day.toordinal() - 1)
+        return date.fromordinal(found) if found else None
+
+    def open_days(self, first: date, last: date) -> list[date]:
+        """Both ends are included."""
+        return [date.fromordinal(day) for day in self.days.between(first.toordinal(), last.toordinal())]
+
+    def why_closed(self, day: date) -> str | None:
+        """Which calendar of the stack and which of its parts closes the day; None if it is open."""
+        if self.is_open(day):
+            return None
+        if self.base and not self.base.is_open(day):
+            return self.base.why_closed(day)
+        if self.type == "exclude":
+            marks = [_describe(part, day) for part in self._parts if part.days.has(day.toordinal())]
+            return f"calendar {self.name!r} excludes it by {join(marks)}"
+        keys = list(dict.fromkeys(part.key for part in self._parts))
+        if not keys:
+            return f"calendar {self.name!r} marks no day"
+        return f"calendar {self.name!r} opens only the days in its {join(keys)}"
+
+    def adds_no_day(self) -> bool:
+        """Whether this is an `include` that leaves its base as it is, whose author probably meant `only`."""
+        if self.type != "include" or self.base is None:
+            return False
+        return _OpenDays("exclude", self.days, [self.base.days]).is_empty
+
+
+def _as_list(values: Sequence[Any]) -> Sequence[Any]:
+    return [values] if isinstance(values, str) else values
+
+
+def _describe(part: _Part, day: date) -> str:
+    if isinstance(part.days, Region):
+        return f"holidays ({part.days.code}: {part.days.name_of(day)})"
+    return f"weekdays ({WEEKDAYS[day.weekday()]})" if part.key == "weekdays" else part.key
