@@ -1,0 +1,17 @@
+"""Durations as plugin authors write them."""
+
+from datetime import timedelta
+
+Duration = str | float | timedelta
+
+
+def to_seconds(duration: Duration) -> float:
+    """Seconds for `"10m"`, a number of seconds or a timedelta."""
+    if isinstance(duration, str):
+        from ..timetable import parse_duration
+
+        duration = parse_duration(duration)
+    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(seconds, int | float) or not 0 <= seconds <= 10**10:
+        raise ValueError(f'{duration!r} is not a duration; write one such as "90s", "10m" or "1h30m"')
+    return float(seconds)

@@ -1,0 +1,118 @@
+"""Finds job groups in modules, files and installed entry points."""
+
+import difflib
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterable, Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .errors import PluginError
+from .groups import Job, JobGroup
+
+ENTRY_POINTS = "jobfabric.jobgroups"
+
+
+def load_groups(names: Sequence[str]) -> list[JobGroup]:
+    """Import plugins into this process. Each name is an entry point, a module or a `.py` file."""
+    groups: dict[str, JobGroup] = {}
+    for name in names:
+        for group in _groups_in(name):
+            if groups.setdefault(group.name, group) is not group:
+                raise PluginError(f"{name}: another job group is already named {group.name!r}; rename one of them")
+    return list(groups.values())
+
+
+def jobs_by_name(groups: Iterable[JobGroup]) -> dict[str, Job[..., Any]]:
+    return {job.name: job for group in groups for job in group.jobs.values()}
+
+
+def find_job(groups: Iterable[JobGroup], name: str) -> Job[..., Any]:
+    """The job called `group/job`, or just `job` if only one group has it."""
+    jobs = jobs_by_name(groups)
+    for spelling in (name, name.replace("_", "-")):
+        found = [job for job in jobs.values() if spelling in (job.name, job.spec.name)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise PluginError(f"several jobs are named {name!r}; say which: {', '.join(job.name for job in found)}")
+    hint = _hint(name, [*jobs, *(job.spec.name for job in jobs.values())])
+    raise PluginError(f"there is no job {name!r}" + (hint or f"; the jobs are {', '.join(jobs)}"))
+
+
+def _groups_in(name: str) -> list[JobGroup]:
+    try:
+        loaded = _load(name)
+    except PluginError as error:
+        raise PluginError(f"{name}: {error}{_place(error)}") from None
+    except (Exception, SystemExit) as error:
+        raise PluginError(
+            f"{name}: it could not be imported: {type(error).__name__}: {error}{_place(error)}"
+        ) from error
+    values = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
+    groups = [value for value in values if isinstance(value, JobGroup)]
+    if not groups:
+        raise PluginError(f'{name}: it has no job group; add one at its top level, as in jobs = JobGroup("name")')
+    return groups
+
+
+def _load(name: str) -> object:
+    if name.endswith(".py") or "/" in name:
+        return _load_file(Path(name))
+    installed = entry_points(group=ENTRY_POINTS)
+    if name in installed.names:
+        return installed[name].load()
+    _search_in(Path.cwd())
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # the plugin is there, and something that it imports is not
+    known = [*installed.names, *(file.stem for file in Path.cwd().glob("*.py"))]
+    raise PluginError(f"no module, file or installed job group has this name{_hint(name, known)}")
+
+
+def _load_file(path: Path) -> ModuleType:
+    if not path.is_file() or path.suffix != ".py":
+        raise PluginError(f"there is no such .py file{_hint(str(path), map(str, path.parent.glob('*.py')))}")
+    path = path.resolve()
+    _search_in(path.parent)
+    name = path.stem.replace(".", "_")
+    taken = sys.modules[name].__spec__ if name in sys.modules else importlib.util.find_spec(name)
+    if taken is None or taken.origin is None or Path(taken.origin).resolve() != path:
+        name = f"jobfabric_plugin_{name}_{abs(hash(path)):x}"  # a plugin in `email.py` must not replace that module
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _search_in(folder: Path) -> None:
+    # Last, so that a stray `queue.py` there hides nothing that is installed.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the plugin's own code that led to an error."""
+    frames = traceback.extract_tb(error.__traceback__)
+    for frame in reversed(frames):
+        if frame.name == "<module>":
+            return f" ({frame.filename}, line {frame.lineno})"
+    return ""

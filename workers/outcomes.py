@@ -1,0 +1,79 @@
+"""How an attempt ends, given what its code did and whether it was asked to stop. Pure."""
+
+import asyncio
+import enum
+import signal
+import traceback
+from pathlib import Path
+
+from ..broker.messages import Outcome, Start
+from .errors import Fail, Skip
+
+_OWN_FOLDERS = (str(Path(__file__).parent), str(Path(asyncio.__file__).parent))
+
+
+class StopCause(enum.IntEnum):
+    ASKED = 1  # by a scheduler: for an operator, or for a run that replaces this one
+    DEADLINE = 2  # max runtime, or the end of a window
+    SHUTDOWN = 3
+    LEASE = 4
+
+
+def end_of(start: Start, started_at: float) -> float | None:
+    """When an attempt must be asked to stop, on the fabric clock."""
+    end = None if start.closing else start.ends_at
+    if start.max_runtime is None:
+        return end
+    return started_at + start.max_runtime if end is None else min(end, started_at + start.max_runtime)
+
+
+def after_stop(cause: StopCause, start: Start, window: bool) -> tuple[Outcome, str | None]:
+    """The outcome of an attempt that ended after a request to stop."""
+    if cause is StopCause.ASKED:
+        return "stopped", "it was asked to stop"
+    if cause is StopCause.DEADLINE:
+        if window:
+            return "succeeded", None
+        limit = "its end" if start.max_runtime is None else f"its max runtime of {start.max_runtime:g}s"
+        return "timed_out", f"it reached {limit}"
+    reason = "its worker was shut down" if cause is StopCause.SHUTDOWN else "its worker lost touch with the schedulers"
+    return "interrupted" if window else "stopped", reason
+
+
+def before_beginning(cause: StopCause | None) -> tuple[Outcome, str | None]:
+    """The outcome of an attempt whose code never began."""
+    return ("stopped", "it was asked to stop before it began") if cause is StopCause.ASKED else ("returned", None)
+
+
+def after_error(error: BaseException) -> tuple[Outcome, str, str | None]:
+    """The outcome, reason and stack trace for what a job raised."""
+    if isinstance(error, Skip):
+        return "skipped", _text(error) or "the job skipped it", None
+    if isinstance(error, Fail):
+        reason = _text(error) or "the job failed it"
+    elif isinstance(error, SystemExit):
+        reason = f"the job called sys.exit({_text(error)})"
+    else:
+        reason = f"{type(error).__name__}: {_text(error)}".removesuffix(": ")
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OWN_FOLDERS):
+        frames = frames.tb_next
+    shown = frames or error.__cause__ or not isinstance(error, Fail)
+    return "failed", reason, "".join(traceback.format_exception(type(error), error, frames)) if shown else None
+
+
+def describe_exit(code: int | None) -> str:
+    """How a process ended, to follow "its process"."""
+    if code is None:
+        return "was lost"
+    if code >= 0:
+        return f"exited with status {code}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-code, f'signal {-code}')}"
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "(its text cannot be shown)"

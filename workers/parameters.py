@@ -1,0 +1,181 @@
+"""A job's parameters: read from its signature, published as JSON Schema, and checked before each run."""
+
+import copy
+import dataclasses
+import inspect
+import json
+import re
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    PydanticUserError,
+    SecretStr,
+    ValidationError,
+    create_model,
+)
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from .context import Context
+from .errors import PluginError
+from .secrets import REFERENCE_PATTERN, secret_name
+
+_UNNAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_ARGS_BLOCK = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)*)", re.MULTILINE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Section:
+    """The heading under which forms show a parameter: `Annotated[str, Section("Mail")]`."""
+
+    name: str
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return {**handler(schema), "section": self.name}
+
+
+class Parameters:
+    """The parameters of one function. `owner` names it in errors."""
+
+    def __init__(self, function: Callable[..., Any], owner: str) -> None:
+        self.context_name: str | None = None
+        fields: dict[str, tuple[Any, Any]] = {}
+        for name, parameter in _signature(function, owner).parameters.items():
+            if parameter.kind in _UNNAMED:
+                raise PluginError(f"{owner}: parameters are passed by name, so '{parameter}' cannot be one")
+            if _is_context(parameter):
+                self.context_name = name
+            else:
+                fields[name] = (
+                    _annotation(parameter),
+                    ... if parameter.default is parameter.empty else parameter.default,
+                )
+        self.names = list(fields)
+        for name, field in fields.items():
+            _check_field(name, field, owner)
+        self._model = _model(fields)
+        self.schema = self._model.model_json_schema(schema_generator=_SchemaWriter)
+        del self.schema["title"]
+        for name, description in read_docstring(function)[1].items():
+            if name in fields:
+                self.schema["properties"][name].setdefault("description", description)
+        self.has_secrets = REFERENCE_PATTERN in json.dumps(self.schema)
+
+    def parse(self, params: bytes, read_secret: Callable[[str], SecretStr] = SecretStr) -> dict[str, Any]:
+        """The function's arguments for a JSON object, or a ValueError that names each bad parameter."""
+        try:
+            values = self._model.model_validate_json(params).__dict__.values()
+        except ValidationError as error:
+            raise ValueError(self._explain(error)) from None
+        arguments = dict(zip(self.names, values, strict=True))
+        if self.has_secrets:
+            for name, value in arguments.items():
+                try:
+                    arguments[name] = _resolve(value, read_secret)
+                except ValueError as error:
+                    raise ValueError(f"parameter {name!r}: {error}") from None
+        return arguments
+
+    def _explain(self, error: ValidationError) -> str:
+        # The values given are left out: one of them may be a secret.
+        problems = []
+        for problem in error.errors()[:10]:
+            place, text = ".".join(map(str, problem["loc"])), problem["msg"]
+            if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+                text = f"there is no such parameter (the job takes {', '.join(self.names) or 'none'})"
+            problems.append(f"parameter {place!r}: {text}" if place else f"parameters: {text}")
+        return "; ".join(problems)
+
+
+def read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
+    """A function's description, and that of each parameter listed under `Args:`."""
+    text = inspect.getdoc(function) or ""
+    block = _ARGS_BLOCK.search(text)
+    if not block:
+        return text, {}
+    entries = re.findall(r"^([ \t]+)(\w+)(?: *\(.*?\))?:(.*(?:\n\1[ \t]+.*)*)", block[1], re.MULTILINE)
+    return text.replace(block[0], "").strip(), {name: " ".join(words.split()) for _, name, words in entries}
+
+
+class _SchemaWriter(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        written = super().generate_inner(schema)
+        if written.get("format") == "password":
+            written.pop("writeOnly", None)
+            written.update(format="secret", pattern=REFERENCE_PATTERN)
+        return written
+
+    def encode_default(self, dft: Any) -> Any:
+        return dft.get_secret_value() if isinstance(dft, SecretStr) else super().encode_default(dft)
+
+
+def _signature(function: Callable[..., Any], owner: str) -> inspect.Signature:
+    try:
+        return inspect.signature(function, eval_str=True)
+    except NameError as error:
+        raise PluginError(f"{owner}: an annotation cannot be read ({error}); import it before the job") from None
+
+
+def _is_context(parameter: inspect.Parameter) -> bool:
+    annotation = parameter.annotation
+    if annotation is parameter.empty:
+        return parameter.name in ("ctx", "context")
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    return annotation is Context or (is_union and Context in typing.get_args(annotation))
+
+
+def _annotation(parameter: inspect.Parameter) -> Any:
+    if parameter.annotation is not parameter.empty:
+        return parameter.annotation
+    return type(parameter.default) if isinstance(parameter.default, str | int | float) else Any
+
+
+def _model(fields: dict[str, tuple[Any, Any]]) -> type[BaseModel]:
+    # Under aliases, because a model cannot have a field named `json`, `copy`, `model_config` or `_x`.
+    aliased: dict[str, Any] = {
+        f"parameter {number}": (Annotated[annotation, Field(alias=name)], default)
+        for number, (name, (annotation, default)) in enumerate(fields.items())
+    }
+    return create_model("Parameters", __config__=ConfigDict(extra="forbid", validate_default=True), **aliased)
+
+
+def _check_field(name: str, field: tuple[Any, Any], owner: str) -> None:
+    try:
+        model = _model({name: field})
+        model.model_json_schema()
+    except PydanticUserError:
+        raise PluginError(
+            f"{owner}: parameter {name!r} has no JSON form ({inspect.formatannotation(field[0])}); use text, numbers, "
+            "dates, lists, dicts or a pydantic model, and keep live objects in the group's lifespan"
+        ) from None
+    (info,) = model.model_fields.values()
+    if not info.is_required() and info.default_factory is None:
+        try:
+            _resolve(model(), SecretStr)
+        except ValueError as error:
+            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise PluginError(f"{owner}: the default of parameter {name!r} does not fit it: {problem}") from None
+
+
+def _resolve(value: Any, read_secret: Callable[[str], SecretStr]) -> Any:
+    """A copy with each reference replaced by its secret. Never in place, since defaults are shared between tenants."""
+    if isinstance(value, SecretStr):
+        return read_secret(secret_name(value.get_secret_value()))
+    if isinstance(value, dict):
+        return {key: _resolve(each, read_secret) for key, each in value.items()}
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(_resolve(each, read_secret) for each in value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_resolve(value.__dict__, read_secret))
+    if dataclasses.is_dataclass(value):
+        value = copy.copy(value)
+        for field in dataclasses.fields(value):
+            object.__setattr__(value, field.name, _resolve(getattr(value, field.name), read_secret))
+    return value

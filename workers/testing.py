@@ -1,0 +1,212 @@
+"""Runs one job with no services, through the code that a worker runs."""
+
+import asyncio
+import contextvars
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import uvloop
+
+from ..broker.messages import MAX_PARAMS_BYTES, CalendarStack, Start, Update, enqueued_run_id
+from .attempt import Attempt
+from .capture import capture
+from .clock import local_now
+from .durations import Duration, to_seconds
+from .groups import Job
+from .lifespans import Lifespans
+from .loading import find_job, jobs_by_name, load_groups
+from .outcomes import StopCause
+from .pipe import Enqueued, Hide, Message, Orders, Output, Updated
+from .secrets import Secrets, take_variables, variable_name
+from .text import LogFilter
+from .values import to_json
+from .waiting import in_event_loop
+
+__all__ = ["EnqueuedRun", "JobRun", "find_job", "load_groups", "run_job"]
+
+_FROM_LIFESPAN: Any = object()
+
+
+@dataclass(frozen=True)
+class EnqueuedRun:
+    """A run that the job asked for. It is recorded, and not run."""
+
+    id: str
+    job: str
+    params: dict[str, Any]
+    key: str | None
+    at: datetime | None
+    retries: int | None
+    priority: int
+
+
+@dataclass
+class JobRun:
+    """How a job ended, as a scheduler would record it. Awaiting it gives itself."""
+
+    state: str = "running"
+    result: Any = None
+    reason: str | None = None
+    stack: str | None = None
+    log: str = ""
+    enqueues: list[EnqueuedRun] = field(default_factory=list)
+    progress: float | None = None
+    progress_note: str | None = None
+    retry: bool = True
+    halt: bool = False
+
+    def __await__(self) -> Generator[Any, None, "JobRun"]:
+        yield from ()
+        return self
+
+
+def run_job(
+    job: Job[..., Any],
+    params: Mapping[str, Any] | None = None,
+    *,
+    run_id: str | None = None,
+    attempt: int = 1,
+    tenant: str = "default",
+    schedule: str | None = None,
+    trigger: str = "manual",
+    planned_at: datetime | None = None,
+    business_date: date | None = None,
+    last_success: datetime | None = None,
+    calendar: str | None = None,
+    calendars: Mapping[str, dict[str, Any]] | None = None,
+    secrets: Mapping[str, str] | None = None,
+    secrets_dir: str | Path | None = None,
+    state: Any = _FROM_LIFESPAN,
+    max_runtime: Duration | None = None,
+    ends_at: datetime | None = None,
+    stop_after: Duration | threading.Event | None = None,
+    closing: bool = False,
+    on_log: Callable[[str], object] | None = None,
+) -> JobRun:
+    """Run a job in this process and wait for it. What it raises becomes the outcome, and is not raised here.
+
+    `calendar` names one of `calendars`, which are in the keys of a definitions file. `secrets` adds to those in the
+    environment. `state` stands in for the group's lifespan. `closing` runs the job's `on_close` in its place.
+    A stop is only a request here: nothing is killed, and the output of subprocesses is not captured.
+    """
+    if not isinstance(job, Job):
+        raise TypeError(f"{job!r} is not a job; decorate it with @group.job")
+    if calendar and calendar not in (calendars or {}):
+        raise ValueError(f"calendar {calendar!r} is not among calendars=")
+    planned_at = planned_at or datetime.now(UTC)
+    start = Start(
+        run=1,
+        binding=1,
+        run_id=run_id or enqueued_run_id(job.name, None),
+        tenant=tenant,
+        job=job.name,
+        trigger=trigger,
+        attempt=attempt,
+        planned_at=planned_at.timestamp(),
+        not_before=0,
+        business_date=(business_date or planned_at.date()).isoformat(),
+        params=to_json(params or {}, "the parameter set", MAX_PARAMS_BYTES),
+        schedule=schedule,
+        max_runtime=job.spec.max_runtime if max_runtime is None else to_seconds(max_runtime),
+        ends_at=ends_at.timestamp() if ends_at else None,
+        closing=closing,
+        last_success=last_success.timestamp() if last_success else None,
+        calendar=calendar,
+    )
+    variables = take_variables(dict(os.environ))
+    variables.update({variable_name(tenant, job.group.name, name): value for name, value in (secrets or {}).items()})
+    stacks = {calendar: CalendarStack(calendar, dict(calendars or {}))} if calendar else {}
+    bench = _Bench(job, Secrets(variables, Path(secrets_dir) if secrets_dir else None), on_log)
+    if state is not _FROM_LIFESPAN:
+        bench.lifespans.states[job.group] = state
+    orders = Orders([start], [0], 0, time.time() - local_now(), stacks)
+    if not in_event_loop():
+        return bench.run(orders, stop_after)
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(bench.run, orders, stop_after).result()
+
+
+class _Bench:
+    """Stands where a worker would, and records what it is told."""
+
+    def __init__(self, job: Job[..., Any], secrets: Secrets, on_log: Callable[[str], object] | None) -> None:
+        self.jobs: Mapping[str, Job[..., Any]] = jobs_by_name([job.group])
+        self.secrets = secrets
+        self.lifespans = Lifespans()
+        self._on_log = on_log
+        self._run = JobRun()
+        self._filter = LogFilter()
+        self._log: list[str] = []
+        self._enqueues: dict[str, EnqueuedRun] = {}
+        self._lock = threading.RLock()
+
+    def run(self, orders: Orders, stop_after: Duration | threading.Event | None) -> JobRun:
+        attempt = self._attempt = Attempt(self, orders.starts[0], orders)
+        attempt.started_at = attempt.now()
+        ended = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(self._stop_test(stop_after), ended), daemon=True)
+        with capture.installed(), asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            watcher.start()
+            try:
+                update = contextvars.copy_context().run(attempt.run, runner.get_loop())
+            finally:
+                attempt.ended = True
+                ended.set()
+                watcher.join()
+                runner.run(self.lifespans.close())
+        self._write(self._filter.finish())
+        return self._record(update)
+
+    def send(self, message: Message) -> None:
+        with self._lock:
+            match message:
+                case Output(text=text):
+                    self._write(self._filter.feed(text))
+                case Hide(secret=secret):
+                    self._filter.hide(secret)
+                case Updated(update=update):
+                    self._run.progress, self._run.progress_note = update.progress, update.progress_note
+                case Enqueued(enqueue=asked):
+                    at = None if asked.at is None else datetime.fromtimestamp(asked.at, UTC)
+                    params = msgspec.json.decode(asked.params)
+                    run = EnqueuedRun(asked.id, asked.job, params, asked.key, at, asked.retries, asked.priority)
+                    self._enqueues.setdefault(run.id, run)
+                    self._attempt.confirm(1)
+
+    def _write(self, text: str) -> None:
+        self._log.append(text)
+        if text and self._on_log:
+            contextvars.Context().run(self._on_log, text)  # outside the run, so that it can print
+
+    def _stop_test(self, stop_after: Duration | threading.Event | None) -> Callable[[], bool]:
+        if stop_after is None:
+            return lambda: False
+        if isinstance(stop_after, threading.Event):
+            return stop_after.is_set
+        deadline = local_now() + to_seconds(stop_after)
+        return lambda: local_now() >= deadline
+
+    def _watch(self, asked: Callable[[], bool], ended: threading.Event) -> None:
+        attempt = self._attempt
+        while not attempt.stop and not ended.wait(0.005):
+            if attempt.ends_at is not None and attempt.now() >= attempt.ends_at:
+                attempt.request_stop(StopCause.DEADLINE)
+            elif asked():
+                attempt.request_stop(StopCause.ASKED)
+
+    def _record(self, update: Update) -> JobRun:
+        run = self._run
+        run.state, run.reason, run.stack = update.state, update.reason, update.stack
+        run.retry, run.halt = update.retry, update.halt
+        run.result = msgspec.json.decode(update.result)
+        run.log = "".join(self._log)
+        run.enqueues = list(self._enqueues.values())
+        return run
