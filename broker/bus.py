@@ -42,7 +42,7 @@ class Bus(Protocol):
     def connected(self) -> bool: ...
 
     async def consume_reports(self, receive: Callable[[Delivery], None]) -> None:
-        """Declare the fabric's topology and share the report queue with the other schedulers. Returns once consuming."""
+        """Declare the topology and share the report queue with the other schedulers. Returns once consuming."""
 
     async def send_report(self, body: bytes) -> None: ...
 

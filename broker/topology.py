@@ -1,11 +1,13 @@
-"""The names, shapes and bounds of what the fabric keeps on a broker."""
+"""The names, shapes and bounds of what the fabric keeps on a broker, and the steps that put it there."""
 
+import hashlib
 import re
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .bus import BusError
+from .bus import BusError, HistoryMessage
 from .messages import MAX_MESSAGE_BYTES
 
 REPORTS = "jobfabric.reports"  # an exchange, and the one queue behind it
@@ -13,8 +15,10 @@ COMMANDS = "jobfabric.commands"
 HISTORY = "jobfabric.history"
 SET_ASIDE = "jobfabric.set-aside"  # an exchange, and the one queue behind it
 OBSERVER_PREFIX = "jobfabric.observer."
+WATCH_PREFIX = "jobfabric.watch."
 
-EXCHANGES = {REPORTS: "fanout", COMMANDS: "topic", HISTORY: "topic", SET_ASIDE: "fanout"}
+# Commands go through a direct exchange, so that no worker can bind a wildcard and read the others'.
+EXCHANGES = {REPORTS: "fanout", COMMANDS: "direct", HISTORY: "topic", SET_ASIDE: "fanout"}
 
 REPORT_PREFETCH = 200
 HISTORY_PREFETCH = 50
@@ -23,48 +27,91 @@ HISTORY_PREFETCH = 50
 MAX_BODY_BYTES = 2 * MAX_MESSAGE_BYTES
 SUBSCRIPTION_MESSAGES = 100_000
 SUBSCRIPTION_BYTES = 64 * 1024 * 1024
+WATCH_EXPIRY_SECONDS = 300
 SET_ASIDE_MESSAGES = 1000
 SET_ASIDE_BYTES = 32 * 1024 * 1024
 SET_ASIDE_BODY_BYTES = 1024 * 1024  # of a longer message, the beginning is kept
 
 DEFAULT_CLIENT = "default"
+POSITION_HEADER = "position"
+
+ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED = 403, 404, 406
 
 
 @dataclass(frozen=True, slots=True)
-class Queue:
-    """Either durable or exclusive to one connection: RabbitMQ 4.3 refuses a queue that is neither."""
+class Step:
+    """A call on a channel, spelled as both pika and aio-pika spell it."""
 
-    name: str
-    durable: bool
-    arguments: dict[str, Any] = field(default_factory=dict)
+    method: str
+    arguments: Mapping[str, Any]
+    instead: Mapping[int, Sequence["Step"]] = field(default_factory=dict)  # by the code that the broker refuses with
 
-
-def report_queue(replicated: bool) -> Queue:
-    return _durable(REPORTS, replicated, {})
-
-
-def set_aside_queue(replicated: bool) -> Queue:
-    return _durable(SET_ASIDE, replicated, _bounds(SET_ASIDE_MESSAGES, SET_ASIDE_BYTES))
+    def on(self, code: int, *instead: "Step") -> "Step":
+        return replace(self, instead={**self.instead, code: instead})
 
 
-def command_queue(session: str) -> Queue:
-    return _exclusive(f"jobfabric.commands.{session}", {})
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A queue to consume. Its steps are harmless to repeat, and are repeated to restore what the broker has lost."""
+
+    queue: str
+    steps: Sequence[Step]
+    prefetch: int | None  # None: acknowledged on receipt
+    last_steps: Sequence[Step] = ()  # when the consumer leaves for good
 
 
-def subscription_queue(name: str | None, replicated: bool) -> Queue:
+def report_source(replicated: bool) -> Source:
+    reports = _durable_queue(REPORTS, replicated, {})
+    if replicated:
+        # A queue from before the cluster would die with its node. Workers still hold the reports that were in it.
+        reports = reports.on(PRECONDITION_FAILED, _step("queue_delete", queue=REPORTS), reports)
+    else:
+        reports = _unless_present(reports)
+    set_aside = _durable_queue(SET_ASIDE, replicated, _bounds(SET_ASIDE_MESSAGES, SET_ASIDE_BYTES))
+    steps = [
+        *map(declare_exchange, EXCHANGES),
+        reports,
+        _bind(REPORTS, REPORTS),
+        # Reports must flow even if this queue is on a node that is down.
+        _unless_present(set_aside.on(NOT_FOUND)),
+        _bind(SET_ASIDE, SET_ASIDE).on(NOT_FOUND),
+    ]
+    return Source(REPORTS, steps, REPORT_PREFETCH)
+
+
+def command_source(session: str, connection_id: str) -> Source:
+    """An exclusive queue lives on the worker's own node, and no one else can read it.
+
+    Each connection has its own, because the last one stays locked until the broker notices that its owner is gone.
+    """
+    queue = f"{COMMANDS}.{session}.{connection_id}"
+    declare = _step("queue_declare", queue=queue, exclusive=True, arguments={"x-queue-type": "classic"})
+    return Source(queue, [declare, _from_shared(COMMANDS, _bind(queue, COMMANDS, session))], None)
+
+
+def subscription_source(patterns: Sequence[str], name: str | None, client: str, replicated: bool) -> Source:
     bounds = _bounds(SUBSCRIPTION_MESSAGES, SUBSCRIPTION_BYTES)
-    if name is None:
-        return _exclusive("jobfabric.watch", bounds)
-    return _durable(OBSERVER_PREFIX + subscription_name(name), replicated, bounds)
+    if name is not None:
+        queue = OBSERVER_PREFIX + subscription_name(name, client)
+        steps = [_unless_present(_durable_queue(queue, replicated, bounds)), *_replaceable_bindings(queue, patterns)]
+        return Source(queue, steps, HISTORY_PREFETCH)
+    # Durable although it is temporary, so that a broken connection costs no event.
+    queue = WATCH_PREFIX + subscription_name(secrets.token_hex(8), client)
+    declare = _durable_queue(queue, replicated, bounds | {"x-expires": WATCH_EXPIRY_SECONDS * 1000})
+    steps = [declare, *(_from_shared(HISTORY, _bind(queue, HISTORY, pattern)) for pattern in patterns)]
+    return Source(queue, steps, HISTORY_PREFETCH, [_step("queue_delete", queue=queue)])
 
 
-def subscription_name(name: str) -> str:
+def subscription_name(name: str, client: str = DEFAULT_CLIENT) -> str:
     """`client.name`, given that or a bare name."""
-    if not re.fullmatch(r"([\w-]{1,64}\.)?[\w-]{1,64}", name, re.ASCII):
-        raise ValueError(
-            f"{name!r} cannot name a subscription: write NAME or CLIENT.NAME, each up to 64 letters, digits, '-' or '_'"
-        )
-    return name if "." in name else f"{DEFAULT_CLIENT}.{name}"
+    full = name if "." in name else f"{client}.{name}"
+    if not re.fullmatch(r"[\w-]{1,64}\.[\w-]{1,64}", full, re.ASCII):
+        raise ValueError(f"{full!r} cannot name a subscription: client and name are 1 to 64 letters, digits, - or _")
+    return full
+
+
+def declare_exchange(name: str) -> Step:
+    return _step("exchange_declare", exchange=name, exchange_type=EXCHANGES[name], durable=True)
 
 
 def check_size(body: bytes) -> None:
@@ -72,16 +119,63 @@ def check_size(body: bytes) -> None:
         raise BusError(f"a message of {len(body):,} bytes is over the limit of {MAX_BODY_BYTES:,}")
 
 
+def history_message(key: str, body: bytes, headers: Mapping[Any, Any] | None) -> HistoryMessage:
+    """A delivery from the history exchange. What a scheduler did not publish has the position 0."""
+    position = (headers or {}).get(POSITION_HEADER)
+    return HistoryMessage(key, body, position if isinstance(position, int) else 0)
+
+
+def _replaceable_bindings(queue: str, patterns: Sequence[str]) -> list[Step]:
+    """AMQP cannot list bindings, so they lead to an exchange of the queue's name, and go when that is replaced."""
+    digest = hashlib.sha256("\n".join(sorted(set(patterns))).encode()).hexdigest()[:16]
+    declare = _step(
+        "exchange_declare",
+        exchange=queue,
+        exchange_type="fanout",
+        durable=True,
+        auto_delete=True,  # with the queue
+        # Never used for routing. It is the one argument that the broker compares, so it tells of other patterns.
+        arguments={"alternate-exchange": f"{queue}.{digest}"},
+    )
+    bindings = [_bind(queue, queue)]
+    bindings += [
+        _from_shared(HISTORY, _step("exchange_bind", destination=queue, source=HISTORY, routing_key=pattern))
+        for pattern in patterns
+    ]
+    bypass = [_bind(queue, HISTORY, pattern) for pattern in patterns]  # catches events while the exchange is away
+    renewal = [
+        *(_from_shared(HISTORY, step) for step in bypass),
+        _step("exchange_delete", exchange=queue),
+        declare,
+        *bindings,
+        *(replace(step, method="queue_unbind") for step in bypass),
+    ]
+    return [declare.on(PRECONDITION_FAILED, *renewal), *bindings]
+
+
+def _from_shared(exchange: str, bind: Step) -> Step:
+    """Before any scheduler has run, declare the exchange if allowed to. Otherwise this fails until one has."""
+    return bind.on(NOT_FOUND, declare_exchange(exchange).on(ACCESS_REFUSED), bind)
+
+
+def _unless_present(declare: Step) -> Step:
+    """Take a queue as it is, since its type and bounds cannot change."""
+    return _step("queue_declare", queue=declare.arguments["queue"], passive=True).on(NOT_FOUND, declare)
+
+
+def _durable_queue(name: str, replicated: bool, arguments: dict[str, Any]) -> Step:
+    # RabbitMQ 4 drops a message after 20 redeliveries unless told otherwise, and 3.10 reads its "-1" as none at all.
+    kind = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1} if replicated else {"x-queue-type": "classic"}
+    return _step("queue_declare", queue=name, durable=True, arguments=arguments | kind)
+
+
 def _bounds(messages: int, size: int) -> dict[str, Any]:
     return {"x-max-length": messages, "x-max-length-bytes": size, "x-overflow": "drop-head"}
 
 
-def _durable(name: str, replicated: bool, arguments: dict[str, Any]) -> Queue:
-    # RabbitMQ 4 drops a message after 20 redeliveries unless told otherwise, and 3.10 reads its "-1" as none at all.
-    kind = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1} if replicated else {"x-queue-type": "classic"}
-    return Queue(name, True, arguments | kind)
+def _bind(queue: str, exchange: str, key: str = "") -> Step:
+    return _step("queue_bind", queue=queue, exchange=exchange, routing_key=key)
 
 
-def _exclusive(prefix: str, arguments: dict[str, Any]) -> Queue:
-    # A new name each time: the last one stays locked until the broker notices that its connection is dead.
-    return Queue(f"{prefix}.{secrets.token_hex(6)}", False, arguments | {"x-queue-type": "classic"})
+def _step(method: str, **arguments: Any) -> Step:
+    return Step(method, arguments)

@@ -27,7 +27,7 @@ def answers(url):
 
 
 class RabbitServer:
-    """A node in a temporary folder, on loopback ports of its own. `with RabbitServer() as server:` starts and removes it.
+    """A node in a temporary folder, on loopback ports of its own. A `with` block starts and removes it.
 
     `url` logs in as guest. With `rabbitmq_management` among the plugins there is `management_url`, and given
     `tls` (a `Certificates`) there is `tls_url`, whose listener asks for a client certificate. `settings` are lines of

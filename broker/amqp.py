@@ -1,0 +1,171 @@
+"""The bus on RabbitMQ."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+import aiormq
+from aiormq.abc import AbstractChannel, DeliveredMessage
+
+from . import topology
+from .address import parse_address
+from .bus import BusError, Delivery, HistoryMessage
+from .consumer import Consumer, Subscription, acknowledge
+from .link import Channel, Link, NoAnswer, deadline
+from .messages import MAX_REASON_CHARS
+from .patterns import check_patterns
+from .topology import COMMANDS, HISTORY, REPORTS, SET_ASIDE
+
+TRANSIENT, PERSISTENT = 1, 2
+HISTORY_WINDOW = 500  # messages that await their confirms together
+
+
+class AmqpBus:
+    """`url` is one AMQP URL, or those of a cluster's nodes with commas between. A malformed one is a `ValueError`."""
+
+    def __init__(self, url: str) -> None:
+        self._address = parse_address(url)
+        # Two connections, because a broker that is short of memory stops reading from those that publish.
+        self._publishing = Link(self._address, "publishing")
+        self._consuming = Link(self._address, "consuming")
+        # A channel for each exchange, because a publish that is declined closes its channel.
+        self._channels = {name: Channel(self._publishing, confirms=True) for name in (REPORTS, COMMANDS, SET_ASIDE)}
+        self._history = Channel(self._publishing, confirms=True, first_steps=[topology.declare_exchange(HISTORY)])
+        self._consumers: set[Consumer | Subscription] = set()
+        self._message_ids = itertools.count()
+
+    async def open(self) -> None:
+        try:
+            await self._publishing.open()
+            await self._consuming.open()
+        except BaseException:
+            await self.close()
+            raise
+
+    async def close(self) -> None:
+        consumers, self._consumers = self._consumers, set()
+        await asyncio.gather(*(consumer.stop() for consumer in consumers))
+        await asyncio.gather(self._publishing.close(), self._consuming.close())
+
+    @property
+    def connected(self) -> bool:
+        return self._publishing.connected and self._consuming.connected
+
+    async def consume_reports(self, receive: Callable[[Delivery], None]) -> None:
+        def deliver(message: DeliveredMessage) -> None:
+            receive(Delivery(message.body, message.header.properties.user_id, functools.partial(acknowledge, message)))
+
+        source = topology.report_source(self._address.replicated)
+        await self._start(Consumer(self._consuming, lambda: source, deliver))
+
+    async def send_report(self, body: bytes) -> None:
+        await self._send(REPORTS, "", body, "no scheduler has set up the report queue")
+
+    async def set_aside(self, body: bytes, reason: str) -> None:
+        # Headers must fit in one frame, as valid UTF-8.
+        headers = {"reason": reason[:MAX_REASON_CHARS].encode(errors="replace").decode()}
+        kept = body[: topology.SET_ASIDE_BODY_BYTES]
+        await self._send(SET_ASIDE, "", kept, f"the queue {SET_ASIDE} is missing", PERSISTENT, headers)
+
+    async def consume_commands(
+        self, session: str, receive: Callable[[bytes], None], reconnected: Callable[[], None]
+    ) -> None:
+        def source() -> topology.Source:
+            return topology.command_source(session, self._consuming.connection_id)
+
+        await self._start(Consumer(self._consuming, source, lambda message: receive(message.body), reconnected))
+
+    async def send_command(self, session: str, body: bytes) -> None:
+        await self._send(COMMANDS, session, body, f"session {session} is not listening")
+
+    async def publish_history(self, messages: Sequence[HistoryMessage]) -> None:
+        for message in messages:
+            topology.check_size(message.body)
+        for start in range(0, len(messages), HISTORY_WINDOW):
+            async with deadline():
+                channel = await self._history.get()
+                await channel.connection.ready()
+                window = messages[start : start + HISTORY_WINDOW]
+                await asyncio.gather(*(self._publish_event(channel, message) for message in window))
+
+    @contextlib.asynccontextmanager
+    async def subscribe(
+        self, patterns: Sequence[str], name: str | None = None
+    ) -> AsyncIterator[AsyncIterator[HistoryMessage]]:
+        check_patterns(patterns)
+        source = topology.subscription_source(patterns, name, topology.DEFAULT_CLIENT, self._address.replicated)
+        subscription = Subscription(self._consuming, source, patterns)
+        try:
+            await self._start(subscription)
+            yield subscription
+        finally:
+            self._consumers.discard(subscription)
+            await subscription.stop()
+
+    async def _start(self, consumer: Consumer | Subscription) -> None:
+        self._consumers.add(consumer)
+        await consumer.start()
+
+    async def _send(
+        self,
+        exchange: str,
+        key: str,
+        body: bytes,
+        if_returned: str,
+        mode: int = TRANSIENT,
+        headers: dict[str, Any] | None = None,
+    ) -> None:
+        topology.check_size(body)
+        connection, blocked = self._publishing.connection, False
+        try:
+            async with deadline():
+                channel = await self._channels[exchange].get()
+                blocked = True
+                await connection.ready()  # rather than pile messages up behind a memory or disk alarm
+                blocked = False
+                try:
+                    await self._publish(channel, exchange, key, body, mode, headers, mandatory=True)
+                except aiormq.PublishError:
+                    raise BusError(if_returned) from None
+                except aiormq.DeliveryError:
+                    raise BusError(f"the broker did not take a message for {exchange}") from None
+        except NoAnswer:
+            if blocked:
+                raise BusError("the broker takes no messages: it is short of memory or disk space") from None
+            if self._publishing.connected and self._publishing.connection is connection:
+                # Heartbeats would take longer to show a silent link, and both connections go the same way.
+                self._publishing.reset()
+                self._consuming.reset()
+            raise
+
+    async def _publish_event(self, channel: AbstractChannel, message: HistoryMessage) -> None:
+        # A nack means that one observer's queue is full or down. The others have the message, so it must not go again.
+        with contextlib.suppress(aiormq.DeliveryError):
+            headers = {topology.POSITION_HEADER: message.position}
+            await self._publish(channel, HISTORY, message.key, message.body, PERSISTENT, headers, mandatory=False)
+
+    async def _publish(
+        self,
+        channel: AbstractChannel,
+        exchange: str,
+        key: str,
+        body: bytes,
+        mode: int,
+        headers: dict[str, Any] | None,
+        *,
+        mandatory: bool,
+    ) -> None:
+        properties = aiormq.spec.Basic.Properties(
+            content_type="application/json",
+            delivery_mode=mode,
+            headers=headers,
+            message_id=f"{self._publishing.connection_id}-{next(self._message_ids)}",
+            # The broker vouches for it. History goes without, so that a shovel under another user can pass it on.
+            user_id=self._publishing.node.user if exchange == REPORTS else None,
+        )
+        await channel.basic_publish(
+            body, exchange=exchange, routing_key=key, properties=properties, mandatory=mandatory
+        )

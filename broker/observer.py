@@ -1,0 +1,181 @@
+"""History for users' programs."""
+
+import os
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+
+from . import topology
+from .address import parse_address
+from .bus import HistoryMessage
+from .events import Event
+from .patterns import check_patterns
+from .recovery import log
+
+if TYPE_CHECKING:
+    from .blocking import BlockingSubscription
+    from .consumer import Subscription
+    from .link import Link
+
+REMEMBERED_IDS = 100_000
+
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_event = msgspec.json.Decoder(Event).decode
+
+
+class Observer:
+    """The events whose routing key matches a pattern, as they happen.
+
+        with Observer(pattern="run.*.billing.#", name="dashboard") as observer:
+            for event in observer:
+                print(event.key)
+
+    `async with` and `async for` work alike. `url` defaults to `JOBFABRIC_BROKER_URL`, and `pattern` may be a list.
+    Entering raises `BusError` if the broker cannot be had; from then on the observer reconnects by itself.
+
+    An event counts as handled once the next is asked for, or the block ends without an exception. With a `name`,
+    the broker keeps events while the program is away, along with those not handled; a restart may repeat a few.
+    `client` groups the names of one program or team.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        pattern: str | Sequence[str] = "#",
+        name: str | None = None,
+        *,
+        client: str = topology.DEFAULT_CLIENT,
+    ) -> None:
+        url = url or os.environ.get("JOBFABRIC_BROKER_URL")
+        if not url:
+            raise ValueError(
+                "an observer needs a broker: pass its URL or set JOBFABRIC_BROKER_URL. "
+                "With no broker, read events through jobfabric.admin.Client"
+            )
+        self._address = parse_address(url)
+        self._patterns = [pattern] if isinstance(pattern, str) else list(pattern)
+        check_patterns(self._patterns)
+        self._source = topology.subscription_source(self._patterns, name, client, self._address.replicated)
+        self._blocking: BlockingSubscription | None = None
+        self._async: tuple[Link, Subscription] | None = None
+        self._pending: deque[Event] = deque()  # the rest of the message that is not yet acknowledged
+        self._handed_out: OrderedDict[str, None] = OrderedDict()
+        self._current: Event | None = None
+        self._position: int | None = None
+
+    @property
+    def position(self) -> int | None:
+        """Where to take up the API's event feed so as to miss nothing from here on. None before the first event.
+
+        It lies just before the current event's batch, so the feed begins with a few repeats.
+        """
+        return self._position
+
+    def stop(self) -> None:
+        """End the loop over this observer. A blocking one may be stopped from any thread or a signal handler."""
+        if self._blocking:
+            self._blocking.interrupt()
+        if self._async:
+            self._async[1].interrupt()
+
+    def __enter__(self) -> Self:
+        from .blocking import BlockingSubscription
+
+        self._check_unused()
+        subscription = BlockingSubscription(self._address, self._source, self._patterns)
+        subscription.start()
+        self._blocking = subscription
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        assert self._blocking
+        subscription, self._blocking = self._blocking, None
+        if self._leave(failure):
+            subscription.acknowledge()
+        subscription.stop()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        if not self._blocking:
+            raise RuntimeError("iterate inside `with Observer(...) as observer:`")
+        while not (event := self._next_event()):
+            self._unpack(next(self._blocking))
+        return event
+
+    async def __aenter__(self) -> Self:
+        from .consumer import Subscription
+        from .link import Link
+
+        self._check_unused()
+        link = Link(self._address, "observing")
+        subscription = Subscription(link, self._source, self._patterns)
+        try:
+            await link.open()
+            await subscription.start()
+        except BaseException:
+            await link.close()
+            raise
+        self._async = link, subscription
+        return self
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        assert self._async
+        (link, subscription), self._async = self._async, None
+        try:
+            if self._leave(failure):
+                await subscription.acknowledge()
+            await subscription.stop()
+        finally:
+            await link.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if not self._async:
+            raise RuntimeError("iterate inside `async with Observer(...) as observer:`")
+        while not (event := self._next_event()):
+            self._unpack(await anext(self._async[1]))
+        return event
+
+    def _check_unused(self) -> None:
+        if self._blocking or self._async:
+            raise RuntimeError("this observer is already in use; make one for each loop")
+
+    def _next_event(self) -> Event | None:
+        self._current = None
+        while self._pending and self._current is None:
+            event = self._pending.popleft()
+            if event.id not in self._handed_out:
+                self._handed_out[event.id] = None
+                self._current = event
+        if len(self._handed_out) > REMEMBERED_IDS:
+            self._handed_out.popitem(last=False)
+        return self._current
+
+    def _unpack(self, message: HistoryMessage) -> None:
+        if message.position:
+            self._position = message.position - 1
+        try:
+            items = _decode_array(message.body)
+        except (msgspec.DecodeError, RecursionError) as error:
+            log.warning("passed over a message with the key %r: %s", message.key, error)
+            return
+        for item in items:
+            try:
+                self._pending.append(_decode_event(item))
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                log.warning("passed over an event with the key %r: %s", message.key, error)
+
+    def _leave(self, failure: type[BaseException] | None) -> bool:
+        """Whether the last message was handled to its end. If not it comes again, and must not pass for a repeat."""
+        handled = failure is None and not self._pending
+        if failure and self._current:
+            del self._handed_out[self._current.id]
+        self._pending.clear()
+        self._current = None
+        return handled
