@@ -3,16 +3,24 @@
 from .calendars import Calendar, CalendarType
 from .durations import format_duration, jitter, parse_duration
 from .errors import TimetableError, nearest
+from .instants import next_wall_time, parse_instant
+from .plans import OnClosedDay
+from .timetables import Firing, Timetable
 from .zones import data_version, get_zone
 
 __all__ = [
     "Calendar",
     "CalendarType",
+    "Firing",
+    "OnClosedDay",
+    "Timetable",
     "TimetableError",
     "data_version",
     "format_duration",
     "get_zone",
     "jitter",
     "nearest",
+    "next_wall_time",
     "parse_duration",
+    "parse_instant",
 ]

@@ -7,7 +7,8 @@ from datetime import date
 from functools import cache
 from typing import TypeVar
 
-ALL_YEARS = range(1970, 10_000)
+ALL_YEARS = range(1, 10_000)
+FIRST_YEAR = 1970  # nothing fires earlier
 MAX_DAY = date.max.toordinal()
 # Any run of this many years holds every layout that three years in a row can have, even across a century.
 FULL_CYCLE = 64
@@ -31,6 +32,13 @@ def whole_year(year: int) -> int:
 def layout(year: int) -> tuple[int, bool]:
     """The weekday of 1 January (Monday is 0), and whether it is a leap year."""
     return (new_year(year) - 1) % 7, new_year(year + 1) - new_year(year) == 366
+
+
+def slice_of_year(year: int, first: int, last: int) -> int:
+    """The mask of the year's days from `first` to `last`."""
+    start = new_year(year)
+    low, high = max(first, start), min(last + 1, new_year(year + 1))
+    return (1 << high - start) - (1 << low - start) if low < high else 0
 
 
 def months(year: int) -> Iterator[tuple[int, int, int]]:
@@ -65,19 +73,23 @@ class Days(ABC):
     a larger set that can.
     """
 
-    __slots__ = ("_masks", "_nearest", "breaks", "cover", "years")
+    __slots__ = ("_breaks", "_masks", "_nearest", "cover", "years")
 
     def __init__(
         self, years: range = ALL_YEARS, breaks: frozenset[int] = frozenset(), cover: "Days | None" = None
     ) -> None:
         self.years = years  # searches stay within these
-        self.breaks = breaks
+        self._breaks = breaks
         self.cover = cover
         self._masks: dict[int, int] = {}
         self._nearest: dict[int, int] = {}
 
     @abstractmethod
     def _compute(self, year: int) -> int: ...
+
+    @property
+    def breaks(self) -> frozenset[int]:
+        return self._breaks
 
     def mask(self, year: int) -> int:
         mask = self._masks.get(year)
@@ -129,11 +141,11 @@ class Days(ABC):
 
     def _search(self, year: int, step: int) -> int:
         year = max(year, self.years.start) if step > 0 else min(year, self.years.stop - 1)
-        empty_years = 0
+        breaks, empty_years = self.breaks, 0
         while year in self.years:
             if self.mask(year):
                 return year
-            empty_years = 0 if year in self.breaks else empty_years + 1
+            empty_years = 0 if year in breaks else empty_years + 1
             year += step
             if empty_years < FULL_CYCLE:
                 continue
@@ -141,7 +153,7 @@ class Days(ABC):
             if self.cover:
                 year = self.cover._search(year, step)
             else:
-                ahead = [(other - year) * step for other in self.breaks if (other - year) * step >= 0]
+                ahead = [(other - year) * step for other in breaks if (other - year) * step >= 0]
                 year = year + (min(ahead) - 1) * step if ahead else 0
         return 0
 
@@ -161,12 +173,8 @@ class Listed(Days):
                 self._firsts.append(first)
                 self._lasts.append(last)
         ends = frozenset(date.fromordinal(day).year for day in self._firsts + self._lasts)
-        super().__init__(range(max(min(ends), ALL_YEARS.start), max(ends) + 1), ends)
+        super().__init__(range(min(ends), max(ends) + 1), ends)
 
     def _compute(self, year: int) -> int:
-        start, end = new_year(year), new_year(year + 1)
-        mask = 0
-        for index in range(bisect_left(self._lasts, start), bisect_left(self._firsts, end)):
-            first, stop = max(self._firsts[index], start), min(self._lasts[index] + 1, end)
-            mask |= (1 << stop - start) - (1 << first - start)
-        return mask
+        touching = range(bisect_left(self._lasts, new_year(year)), bisect_left(self._firsts, new_year(year + 1)))
+        return sum(slice_of_year(year, self._firsts[index], self._lasts[index]) for index in touching)

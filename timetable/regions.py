@@ -2,10 +2,12 @@
 
 import warnings
 from datetime import date
-from functools import cache
+from functools import cache, reduce
+from itertools import islice
+from operator import and_
 from typing import TYPE_CHECKING
 
-from .days import ALL_YEARS, Days, layout, new_year
+from .days import FIRST_YEAR, Days, layout, new_year
 from .errors import TimetableError, nearest, quote
 
 if TYPE_CHECKING:
@@ -21,27 +23,25 @@ class Region(Days):
         self.code = code
         self._kind = kind
         self._subdivision = subdivision
-        self._known = range(max(kind.start_year, ALL_YEARS.start), kind.end_year + 1)
+        self._known = range(max(kind.start_year, FIRST_YEAR), kind.end_year + 1)
         super().__init__(breaks=frozenset(self._known))
 
     def name_of(self, day: date) -> str:
-        year = self._stand_in(day.year)
+        year = day.year if day.year in self._known else self._stand_ins(day.year)[0]
         language = "en_US" if "en_US" in self._kind.supported_languages else self._kind.default_language
         return str(self._kind(years=year, subdiv=self._subdivision, language=language)[day.replace(year=year)])
 
-    def _stand_in(self, year: int) -> int:
-        """The year itself if the library knows it, else the nearest known one whose dates fall on the same weekdays.
-
-        Marking nothing there would let a schedule for Christmas on a business calendar "first fire" in 2101.
-        """
-        if year in self._known:
-            return year
+    def _stand_ins(self, year: int) -> list[int]:
+        """The nearest known years whose dates fall on the same weekdays."""
         nearest_first = self._known if year < self._known.start else reversed(self._known)
-        return next((known for known in nearest_first if layout(known) == layout(year)), year)
+        return list(islice((known for known in nearest_first if layout(known) == layout(year)), 4))
 
     def _compute(self, year: int) -> int:
-        if (stand_in := self._stand_in(year)) != year:
-            return self.mask(stand_in)
+        if year not in self._known:
+            # What the stand-ins agree on are the holidays that follow the date or the weekday. With no marks at
+            # all, a schedule for Christmas on a business calendar would be accepted, and fire in 2101.
+            masks = [self.mask(known) for known in self._stand_ins(year)]
+            return reduce(and_, masks) if masks else 0
         days = self._kind(years=year, subdiv=self._subdivision)
         return sum(1 << day.toordinal() - new_year(year) for day in days if day.year == year)
 

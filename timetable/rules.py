@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .days import ALL_YEARS, Days, layout, months
+from .days import Days, layout, months
 from .english import MONTHS, WEEKDAYS, join, ordinal, runs
 
 LAST = -1
@@ -129,10 +129,10 @@ class InYears(Days):
 
     __slots__ = ("_chosen", "_days")
 
-    def __init__(self, days: Recurring, years: frozenset[int]) -> None:
-        super().__init__(range(max(min(years), ALL_YEARS.start), max(years) + 1), cover=days)
+    def __init__(self, days: Recurring, years: tuple[int, ...]) -> None:
+        super().__init__(range(min(years), max(years) + 1), cover=days)
         self._days = days
-        self._chosen = years
+        self._chosen = frozenset(years)
 
     def _compute(self, year: int) -> int:
         return self._days.mask(year) if year in self._chosen else 0

@@ -15,6 +15,10 @@ DAY = 86_400
 EPOCH_DAY = date(1970, 1, 1).toordinal()
 SETTLED_YEAR = 2100  # by then every zone follows one yearly rule; Morocco's and Gaza's listed changes end in the 2080s
 
+# The days that can fire. They stop short of the year's end so that every firing is a datetime in every zone.
+FIRST_DAY, LAST_DAY = EPOCH_DAY, date(9999, 12, 28).toordinal()
+EARLIEST, LATEST = -2 * DAY, (LAST_DAY + 3 - EPOCH_DAY) * DAY
+
 _DATA = Path(tzdata.__file__).parent
 _FIRST_SECOND = time(0, 0, 0)
 _LAST_SECOND = time(23, 59, 59, fold=1)
@@ -67,6 +71,17 @@ class Clock(NamedTuple):
             return self.midnight + second
         return max(self.new_midnight + second, self.change)
 
+    def stretches(self) -> list[tuple[int, int, int]]:
+        """Each time that the clock runs evenly: its midnight, and its first and after-last second of the day."""
+        return [
+            (self.midnight, 0, min(self.change - self.midnight, DAY)),
+            (self.new_midnight, max(self.change - self.new_midnight, 0), DAY),
+        ]
+
+    @property
+    def changes(self) -> bool:
+        return self.midnight != self.new_midnight
+
     @property
     def exists(self) -> bool:
         """False for a day that a zone left out whole to cross the date line."""
@@ -91,6 +106,10 @@ def clock_on(zone: ZoneInfo, day: int) -> Clock:
         else:
             late = middle
     return Clock(wall - before, wall - after, late)
+
+
+def local_day(instant: int, zone: ZoneInfo) -> int:
+    return datetime.fromtimestamp(instant, zone).toordinal()
 
 
 def _offset(moment: datetime) -> int:

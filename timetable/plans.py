@@ -1,0 +1,80 @@
+"""An expression's days, put through the schedule's first and last day, its calendar and `on_closed_day`."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import lru_cache
+from typing import Literal
+
+from .days import ALL_YEARS, FIRST_YEAR, Days, new_year, slice_of_year, whole_year
+
+OnClosedDay = Literal["skip", "next", "previous"]
+# Enough for a calendar with one open day a year. With no bound, the last open day of a
+# calendar that ends would collect the firings of all years to come.
+MAX_MOVE = 365
+
+
+class Plan(Days):
+    """The days that firings land on."""
+
+    __slots__ = ("_first", "_last", "_open", "_wanted", "direction")
+
+    def __init__(self, wanted: Days, open_days: Days | None, first: int, last: int, direction: int) -> None:
+        self._wanted = wanted
+        self._open = open_days
+        self._first = first
+        self._last = last
+        self.direction = direction  # where a closed day's firings go: 1 later, -1 earlier, 0 nowhere
+        start = max(date.fromordinal(first).year, wanted.years.start) - abs(direction)
+        stop = min(date.fromordinal(last).year + 1, wanted.years.stop) + abs(direction)
+        super().__init__(
+            range(max(start, FIRST_YEAR), min(stop, ALL_YEARS.stop)),
+            cover=Plan(wanted.cover, open_days, first, last, direction) if wanted.cover else None,
+        )
+
+    @property
+    def breaks(self) -> frozenset[int]:
+        first, last = date.fromordinal(self._first).year, date.fromordinal(self._last).year
+        # "Forever" is left out: as a break it would send every fruitless search on to the year 9999.
+        return self._wanted.breaks.union(self._open.breaks if self._open else (), {first, last} - {ALL_YEARS[-1]})
+
+    def _due(self, year: int) -> int:
+        within = slice_of_year(year, self._first, self._last)
+        return within and within & self._wanted.mask(year)
+
+    def _compute(self, year: int) -> int:
+        if self._open is None:
+            return self._due(year)
+        if not self.direction:
+            return (due := self._due(year)) and due & self._open.mask(year)
+        return self._landed(year, self._open)
+
+    def _landed(self, year: int, open_days: Days) -> int:
+        # Firings cross New Year, so the year that they come from is laid beside this one.
+        early = min(year, year - self.direction)
+        width = new_year(early + 1) - new_year(early)
+        moving = self._due(early) | self._due(early + 1) << width
+        if not moving or not open_days.mask(year):
+            return 0
+        is_open = open_days.mask(early) | open_days.mask(early + 1) << width
+        landed = 0
+        for _ in range(MAX_MOVE + 1):
+            landed |= moving & is_open
+            if not (moving := moving & ~is_open):
+                break
+            moving = moving << 1 if self.direction > 0 else moving >> 1
+        return landed >> new_year(year) - new_year(early) & whole_year(year)
+
+    def origins(self, day: int) -> Iterator[int]:
+        """The days whose firings land on this one, latest first."""
+        earliest = latest = day
+        if self._open and self.direction > 0:
+            earliest = max((self._open.last_until(day - 1) or 0) + 1, day - MAX_MOVE)
+        elif self._open and self.direction < 0:
+            latest = min((self._open.first_from(day + 1) or day + MAX_MOVE + 1) - 1, day + MAX_MOVE)
+        origin = self._wanted.last_until(min(latest, self._last))
+        while origin and origin >= max(earliest, self._first):
+            yield origin
+            origin = self._wanted.last_until(origin - 1)
+
+
+get_plan = lru_cache(maxsize=4096)(Plan)  # timetables that differ only in their times of day share one

@@ -1,0 +1,151 @@
+"""Expressions, a zone and a calendar together: the planned instants of a schedule."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from functools import lru_cache
+from itertools import islice, repeat
+from math import floor
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from .calendars import Calendar
+from .days import MAX_DAY, Days
+from .english import WEEKDAYS, time_of_day
+from .errors import TimetableError, nearest, quote
+from .instants import epoch_seconds
+from .parsing import parse
+from .plans import OnClosedDay, get_plan
+from .spans import count_distinct
+from .tracks import Origin, Track, union
+from .zones import DAY, EARLIEST, FIRST_DAY, LATEST, get_zone, local_day
+
+MAX_EXPRESSIONS = 1000
+_DIRECTIONS = {"skip": 0, "next": 1, "previous": -1}
+_COUNTED_AT_ONCE = 400 * DAY  # bounds the memory of a count, however long its range
+
+
+class Firing(NamedTuple):
+    at: datetime
+    business_date: date
+    moved: str | None  # in English, if a clock change or a closed day moved it
+
+
+class Timetable:
+    """When a schedule fires. It never changes, and threads may share it.
+
+    `first_day` and `last_day` bound the business date, so a moved firing may land outside them.
+    """
+
+    __slots__ = ("_tracks", "calendar", "first_day", "last_day", "on_closed_day", "zone")
+
+    def __init__(
+        self,
+        when: str | Sequence[str],
+        *,
+        zone: str = "UTC",
+        calendar: Calendar | None = None,
+        first_day: date | None = None,
+        last_day: date | None = None,
+        on_closed_day: OnClosedDay = "skip",
+    ) -> None:
+        texts = [when] if isinstance(when, str) else when
+        if not 1 <= len(texts) <= MAX_EXPRESSIONS:
+            raise TimetableError(f"found {len(texts):,} expressions; give 1 to {MAX_EXPRESSIONS:,}", "when")
+        if on_closed_day not in _DIRECTIONS:
+            hint = nearest(str(on_closed_day), _DIRECTIONS) or "; use skip, next or previous"
+            raise TimetableError(f"unknown on_closed_day {quote(on_closed_day)}{hint}", "on_closed_day")
+        if first_day and last_day and last_day < first_day:
+            raise TimetableError(f"the last day, {last_day}, is before the first, {first_day}; swap them", "to")
+        self.zone = get_zone(zone)
+        self.calendar = calendar
+        self.first_day = first_day
+        self.last_day = last_day
+        self.on_closed_day = on_closed_day
+        first = max(first_day.toordinal(), FIRST_DAY) if first_day else FIRST_DAY
+        last = last_day.toordinal() if last_day else MAX_DAY
+        open_days, direction = (calendar.days, _DIRECTIONS[on_closed_day]) if calendar else (None, 0)
+        self._tracks = tuple(_track(text, self.zone, open_days, first, last, direction) for text in texts)
+
+    def after(self, instant: datetime) -> Iterator[datetime]:
+        """The firings strictly later than an aware instant, in the timetable's zone."""
+        return map(datetime.fromtimestamp, self._after(instant), repeat(self.zone))
+
+    def firings(self, instant: datetime) -> Iterator[Firing]:
+        """As `after`, with each firing's business date and what moved it."""
+        return map(self._describe, self._after(instant))
+
+    def next_after(self, t: float) -> int | None:
+        """The first firing strictly later than `t`, in epoch seconds."""
+        instant = _whole(t)
+        if len(self._tracks) == 1:
+            return self._tracks[0].next_after(instant)
+        return min((at for track in self._tracks if (at := track.next_after(instant)) is not None), default=None)
+
+    def last_until(self, t: float) -> int | None:
+        """The latest firing at or before `t`."""
+        instant = _whole(t)
+        return max((at for track in self._tracks if (at := track.last_until(instant)) is not None), default=None)
+
+    def count_between(self, a: float, b: float) -> int:
+        """How many firings lie after `a`, up to and including `b`. The cost grows with days, not with firings."""
+        total, end = 0, _whole(b)
+        for after in range(_whole(a), end, _COUNTED_AT_ONCE):
+            until = min(after + _COUNTED_AT_ONCE, end)
+            spans = [span for track in self._tracks for span in track.spans_within(after, until)]
+            total += count_distinct(sorted(spans, key=lambda span: span.first))
+        return total
+
+    def business_date(self, firing: int) -> date:
+        """The day that a firing belongs to; for an instant that is no firing, its local day."""
+        latest = (origin.day for track in self._tracks for origin in islice(track.origins(firing), 1))
+        return date.fromordinal(max(latest, default=0) or local_day(firing, self.zone))
+
+    @property
+    def never_fires(self) -> bool:
+        """Whether it has no firing at any time. One that has merely run out had some."""
+        return all(track.next_after(EARLIEST) is None for track in self._tracks)
+
+    def explain(self) -> str:
+        """Its meaning, as an English sentence."""
+        text = "; and ".join(track.expression.explain() for track in self._tracks) + f" ({self.zone.key})"
+        if self.calendar and self.on_closed_day == "skip":
+            text += f", if calendar {self.calendar.name!r} is open"
+        elif self.calendar:
+            text += f", or on the {self.on_closed_day} open day if calendar {self.calendar.name!r} is closed"
+        if self.first_day:
+            text += f", from {self.first_day}"
+        if self.last_day:
+            text += f", up to and including {self.last_day}"
+        return f"{text[0].upper()}{text[1:]}."
+
+    def _after(self, instant: datetime) -> Iterator[int]:
+        start = _whole(epoch_seconds(instant))
+        if len(self._tracks) == 1:
+            return self._tracks[0].after(start)
+        return union([track.after(start) for track in self._tracks])
+
+    def _describe(self, firing: int) -> Firing:
+        # Two from each track are enough to see both the business date and whether another day's firing joined it.
+        origins = [origin for track in self._tracks for origin in islice(track.origins(firing), 2)]
+        origins.sort(key=lambda origin: -origin.day)
+        return Firing(datetime.fromtimestamp(firing, self.zone), date.fromordinal(origins[0].day), self._note(origins))
+
+    def _note(self, origins: list[Origin]) -> str | None:
+        notes = []
+        moved = [date.fromordinal(origin.day) for origin in origins if origin.day != origin.landed_on]
+        if moved and self.calendar:
+            verb = "moved" if len(moved) == len(origins) else "merged with the firing"
+            notes.append(f"{verb} from {WEEKDAYS[moved[0].weekday()]} {moved[0]}: {self.calendar.why_closed(moved[0])}")
+        if skipped := [origin.skipped for origin in origins if origin.skipped is not None]:
+            notes.append(f"moved from {time_of_day(skipped[0])}, which the clocks skip as they go forward")
+        return "; ".join(notes) or None
+
+
+@lru_cache(maxsize=4096)
+def _track(text: str, zone: ZoneInfo, open_days: Days | None, first: int, last: int, direction: int) -> Track:
+    expression = parse(text, zone)
+    return Track(expression, get_plan(expression.days(), open_days, first, last, direction), zone)
+
+
+def _whole(t: float) -> int:
+    return EARLIEST if t < EARLIEST else LATEST if t > LATEST else floor(t)
