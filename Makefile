@@ -2,7 +2,38 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := admin broker config jobgroups scheduler timetable workers
 
-.PHONY: lint links
+.PHONY: demo test venv pins lint links
+
+# Compiling every module up front takes longer than compiling the few that are imported.
+INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+
+demo: .venv/installed
+	@$(BIN)/jobfabric demo
+
+test: venv
+	$(MAKE) lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+venv: .venv/installed-dev
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --constraint requirements-dev.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --constraint requirements-dev.txt --editable '.[dev]'
+	@touch $@ .venv/installed
+
+# Pins the newest versions that pyproject.toml allows.
+pins:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python $(INSTALL) --editable '.[dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > build/pins/requirements.txt
+	mv build/pins/requirements.txt requirements-dev.txt
+	rm -rf build/pins
 
 links:
 	@mkdir -p build/links/jobfabric
