@@ -14,7 +14,7 @@ from . import topology
 from .address import parse_address
 from .bus import BusError, Delivery, HistoryMessage
 from .consumer import Consumer, Subscription, acknowledge
-from .link import Channel, Link, NoAnswer, deadline
+from .link import Channel, Link, NoAnswer, deadline, is_blocked
 from .messages import MAX_REASON_CHARS
 from .patterns import check_patterns
 from .topology import COMMANDS, HISTORY, REPORTS, SET_ASIDE
@@ -86,8 +86,8 @@ class AmqpBus:
             topology.check_size(message.body)
         for start in range(0, len(messages), HISTORY_WINDOW):
             async with deadline():
+                await self._publishing.connection.ready()
                 channel = await self._history.get()
-                await channel.connection.ready()
                 window = messages[start : start + HISTORY_WINDOW]
                 await asyncio.gather(*(self._publish_event(channel, message) for message in window))
 
@@ -119,13 +119,11 @@ class AmqpBus:
         headers: dict[str, Any] | None = None,
     ) -> None:
         topology.check_size(body)
-        connection, blocked = self._publishing.connection, False
+        connection = self._publishing.connection
         try:
             async with deadline():
-                channel = await self._channels[exchange].get()
-                blocked = True
                 await connection.ready()  # rather than pile messages up behind a memory or disk alarm
-                blocked = False
+                channel = await self._channels[exchange].get()
                 try:
                     await self._publish(channel, exchange, key, body, mode, headers, mandatory=True)
                 except aiormq.PublishError:
@@ -133,7 +131,7 @@ class AmqpBus:
                 except aiormq.DeliveryError:
                     raise BusError(f"the broker did not take a message for {exchange}") from None
         except NoAnswer:
-            if blocked:
+            if await is_blocked(connection):
                 raise BusError("the broker takes no messages: it is short of memory or disk space") from None
             if self._publishing.connected and self._publishing.connection is connection:
                 # Heartbeats would take longer to show a silent link, and both connections go the same way.

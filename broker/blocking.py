@@ -158,7 +158,7 @@ class BlockingSubscription:
             try:
                 self._connection = pika.Connection(parameters, on_close_callback=lambda *_: self._inbox.put(None))
             except (OSError, pika.exceptions.AMQPError, AMQPConnectorException) as error:
-                failures.append(str(cannot_connect(node, str(error) or repr(error))))
+                failures.append(str(cannot_connect(node, _root_cause(error))))
             else:
                 return
         raise BusError("; ".join(failures))
@@ -183,6 +183,13 @@ class BlockingSubscription:
             stack_timeout=CONNECT_SECONDS,
             client_properties={"connection_name": "jobfabric observing"},
         )
+
+
+def _root_cause(error: BaseException) -> str:
+    """pika wraps a failure to connect several times over, and `str` of a wrapper is often empty."""
+    wrapped = [*error.args, *getattr(error, "exceptions", ()), getattr(error, "exception", None)]
+    causes = [item for item in wrapped if isinstance(item, BaseException)]
+    return _root_cause(causes[-1]) if causes else str(error) or repr(error)
 
 
 @contextlib.contextmanager

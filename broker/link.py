@@ -32,11 +32,12 @@ class NoAnswer(BusError):
 
 
 @contextlib.asynccontextmanager
-async def deadline(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
+async def deadline(seconds: float | None = None) -> AsyncIterator[None]:
     """Bound calls into the library, and turn their every failure into a `BusError`.
 
     A call that a closing connection cuts short may raise anything, even `CancelledError` or a bare `Exception`.
     """
+    seconds = seconds or CALL_SECONDS
     task = asyncio.current_task()
     assert task
     cancellations = task.cancelling()
@@ -187,6 +188,15 @@ class Channel:
             with contextlib.suppress(BusError):
                 async with deadline(CLOSE_SECONDS):
                     await channel.close()
+
+
+async def is_blocked(connection: AbstractConnection) -> bool:
+    """Whether the broker has said that it stopped reading from this connection."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(0):
+            await connection.ready()
+            return False
+    return True
 
 
 def set_when_closed(resource: AbstractConnection | AbstractChannel, event: asyncio.Event) -> None:

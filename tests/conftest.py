@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.support import services
+from tests.support import PostgresServer, RabbitServer, services
 
 REMEDY = "install it, start Docker, or set JOBFABRIC_TEST_BROKER_URL and JOBFABRIC_TEST_DATABASE_URL"
 
@@ -23,10 +23,27 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"To run them, {REMEDY}.", red=True)
 
 
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
+
+
 def require(server):
     if server in services.missing_servers():
-        give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
         give_up(f"no {server} to test on: {REMEDY}")
+
+
+@pytest.fixture(scope="session")
+def rabbitmq_installed():
+    """For tests that start a `RabbitServer`."""
+    if not RabbitServer.binaries():
+        give_up("this test starts a broker of its own: install rabbitmq-server")
+
+
+@pytest.fixture(scope="session")
+def postgresql_installed():
+    """For tests that start a `PostgresServer`."""
+    if not PostgresServer.binaries():
+        give_up("this test starts a database server of its own: install postgresql")
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,7 @@ class RabbitServer:
         self._cookie = beside._cookie if beside else secrets.token_hex(16)
         self._distribution_port = free_port()
         self.settings = {"listeners.tcp.1": f"127.0.0.1:{self.port}", "log.console": "true", "log.file": "false"}
-        if "rabbitmq_management" in plugins or any(plugin.endswith("_management") for plugin in plugins):
+        if any(plugin.endswith("_management") for plugin in plugins):
             self.settings |= {"management.tcp.ip": "127.0.0.1", "management.tcp.port": self.management_port}
         if tls:
             self.settings |= {

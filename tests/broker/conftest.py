@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def frequent_checks(monkeypatch):
+    for module in ("consumer", "blocking"):
+        monkeypatch.setattr(f"jobfabric.broker.{module}.CHECK_SECONDS", 0.2)

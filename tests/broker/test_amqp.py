@@ -1,0 +1,125 @@
+"""What the AMQP bus puts on the wire, and how it recovers."""
+
+import asyncio
+import logging
+
+import pytest
+
+from jobfabric.broker import BusError, Observer, topology
+from tests.support import Proxy, eventually_async, free_port
+from tests.support.buses import batch, connect_ends, open_bus, plain_channel
+from tests.support.services import with_path
+
+
+async def test_a_plain_client_reads_history_and_a_full_queue_of_its_own_stops_nothing(broker_url):
+    async with connect_ends(broker_url) as ends:
+        with plain_channel(broker_url) as channel:
+            refusing = {"x-max-length": 1, "x-overflow": "reject-publish"}
+            queue = channel.queue_declare("", exclusive=True, arguments=refusing).method.queue
+            channel.queue_bind(queue, "jobfabric.history", "run.#")
+            for id in "abc":
+                await ends.scheduler.publish_history(batch(id, position=2**40))
+            method, properties, body = channel.basic_get(queue)
+    assert (method.routing_key, body) == ("run.acme.billing.settle.succeeded", batch("a")[0].body)
+    assert (properties.content_type, properties.delivery_mode) == ("application/json", 2)
+    assert properties.headers == {"position": 2**40}
+
+
+async def test_a_message_is_set_aside_with_its_reason_whatever_their_size(broker_url):
+    async with connect_ends(broker_url) as ends:
+        await ends.scheduler.set_aside(bytes(topology.MAX_BODY_BYTES + 1), "bad \ud800" + "x" * 200_000)
+    with plain_channel(broker_url) as channel:
+        _, properties, body = channel.basic_get("jobfabric.set-aside")
+    assert (len(body), properties.headers["reason"][:7]) == (topology.SET_ASIDE_BODY_BYTES, "bad ?xx")
+
+
+async def test_a_scheduler_holds_no_more_reports_than_its_prefetch_and_another_gets_the_rest(broker_url):
+    async with open_bus(broker_url) as first, open_bus(broker_url) as second:
+        held, rest = [], []
+        await first.consume_reports(held.append)
+        await asyncio.gather(*(first.send_report(b"") for _ in range(topology.REPORT_PREFETCH + 5)))
+        await second.consume_reports(rest.append)
+        await eventually_async(lambda: (len(held), len(rest)) == (topology.REPORT_PREFETCH, 5))
+
+
+async def test_old_patterns_stop_filling_a_named_queue_and_its_exchange_goes_with_it(broker_url):
+    async with open_bus(broker_url) as bus:
+        for pattern in ("run.acme.#", "run.other.#"):
+            async with bus.subscribe([pattern], "board"):
+                pass
+        await bus.publish_history(batch("old") + batch("new", tenant="other"))
+    with plain_channel(broker_url) as channel:
+        assert channel.queue_delete("jobfabric.observer.default.board").method.message_count == 1
+        channel.exchange_delete("jobfabric.history", if_unused=True)
+
+
+async def test_moving_to_a_cluster_replaces_the_report_queue(broker_url):
+    async with connect_ends(broker_url) as before, connect_ends(f"{broker_url}?queue_type=quorum") as after:
+        await after.scheduler.close()
+        await before.round_trip()
+    with plain_channel(broker_url) as channel:
+        arguments = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1}
+        channel.queue_declare("jobfabric.reports", durable=True, arguments=arguments)
+
+
+async def test_whatever_is_deleted_under_a_live_connection_comes_back(broker_url):
+    async with connect_ends(broker_url) as ends:
+        with plain_channel(broker_url) as channel:
+            channel.queue_delete("jobfabric.reports")
+            await ends.round_trip()
+            for exchange in ("jobfabric.reports", "jobfabric.commands"):
+                channel.exchange_delete(exchange)
+                await ends.round_trip()
+
+
+async def test_after_a_cut_sends_fail_at_once_and_then_all_resumes_without_a_traceback(broker_url, caplog):
+    with Proxy(broker_url) as proxy:
+        async with connect_ends(proxy.url) as ends:
+            proxy.go_silent()
+            under_way = asyncio.ensure_future(ends.worker.send_report(b"under way"))
+            await asyncio.sleep(0)
+            proxy.cut()
+            with pytest.raises(BusError):
+                await under_way
+            await eventually_async(lambda: "cannot reach the broker" in caplog.text)
+            with pytest.raises(BusError, match="not connected"):
+                await ends.worker.send_report(b"")
+            assert not ends.worker.connected
+            proxy.heal()
+            await ends.round_trip()
+            assert ends.reconnections == [True]
+    assert {record.name for record in caplog.records if record.levelno >= logging.WARNING} == {"jobfabric.broker"}
+    assert "Traceback" not in caplog.text
+
+
+async def test_a_silent_node_is_left_for_the_next_by_senders_and_by_those_who_only_listen(broker_url):
+    with Proxy(broker_url) as proxy:
+        url = f"{proxy.url},{broker_url}?queue_type=classic"
+        async with (
+            connect_ends(broker_url, f"{url}&heartbeat=600") as ends,
+            Observer(f"{url}&heartbeat=1") as observer,
+        ):
+            proxy.go_silent()
+            with pytest.raises(BusError, match="did not answer"):
+                await ends.worker.send_report(b"")
+            await ends.round_trip()
+            await ends.scheduler.publish_history(batch("a"))
+            assert (await anext(observer)).id == "a"
+            proxy.cut()
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+async def test_a_failure_to_connect_is_one_line_without_the_password(broker_url, blocking):
+    place = broker_url.rpartition("@")[2]
+    for url, cause in [
+        (
+            f"amqp://app:hunter2@127.0.0.1:{free_port()}",
+            r"cannot reach the broker at amqp://app@127.0.0.1:\d+/%2F: \[Errno",
+        ),
+        (f"amqp://nobody:hunter2@{place}", "refused the login"),
+        (with_path(broker_url, "no-such-host"), "refused the virtual host"),
+    ]:
+        with pytest.raises(BusError, match=cause) as failure:
+            Observer(url).__enter__() if blocking else await open_bus(url).__aenter__()
+        assert "hunter2" not in str(failure.value)
+        assert "\n" not in str(failure.value)
