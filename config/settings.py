@@ -42,7 +42,7 @@ def _address(address: str) -> str:
 
 
 def _lease(text: str) -> str:
-    if parse_duration(text).total_seconds() < 1:
+    if parse_duration(text) < 1:
         raise ValueError("must be 1s at least; the default is 30s")
     return text
 
@@ -104,7 +104,7 @@ class Settings(BaseSettings):
 
     @property
     def lease_seconds(self) -> float:
-        return parse_duration(self.lease).total_seconds()
+        return parse_duration(self.lease)
 
 
 def load_settings() -> Settings:
