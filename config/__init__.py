@@ -14,8 +14,15 @@ if TYPE_CHECKING:
     from .definitions import Definitions as Definitions
     from .definitions import definitions_schema as definitions_schema
     from .definitions import load_definitions as load_definitions
+    from .files import MAX_FILE_BYTES as MAX_FILE_BYTES
     from .files import locate as locate
     from .files import read_keys as read_keys
+    from .importers.crontab import import_crontab as import_crontab
+    from .importers.holidays import import_holidays as import_holidays
+    from .importers.imported import Imported as Imported
+    from .importers.imported import Note as Note
+    from .importers.kubernetes import import_kubernetes as import_kubernetes
+    from .importers.swiftmq import import_swiftmq as import_swiftmq
     from .names import check_name as check_name
     from .names import find_cycle as find_cycle
     from .problems import DefinitionError as DefinitionError
@@ -30,6 +37,9 @@ _MODULE_OF = {
     "CalendarDefinition": "calendars",
     "DefinitionError": "problems",
     "Definitions": "definitions",
+    "Imported": "importers.imported",
+    "MAX_FILE_BYTES": "files",
+    "Note": "importers.imported",
     "Problem": "problems",
     "ScheduleDefinition": "schedules",
     "Settings": "settings",
@@ -39,6 +49,10 @@ _MODULE_OF = {
     "check_name": "names",
     "definitions_schema": "definitions",
     "find_cycle": "names",
+    "import_crontab": "importers.crontab",
+    "import_holidays": "importers.holidays",
+    "import_kubernetes": "importers.kubernetes",
+    "import_swiftmq": "importers.swiftmq",
     "load_definitions": "definitions",
     "load_settings": "settings",
     "locate": "files",

@@ -91,6 +91,26 @@ class CalendarDefinition(Entry):
         """The calendars that this one names."""
         return [*([self.base] if self.base else []), *(self.calendars or ())]
 
+    def build(self, name: str, beneath: Mapping[str, Calendar]) -> Calendar:
+        """This calendar, given those that it rests on."""
+        try:
+            return Calendar(
+                name,
+                type=self.type,
+                base=beneath[self.base] if self.base else None,
+                weekdays=self.weekdays or (),
+                monthdays=self.monthdays or (),
+                annual_days=self.annual_days or (),
+                dates=self.dates or (),
+                date_ranges=[(days.first_day, days.last_day) for days in self.date_ranges or ()],
+                holidays=self.holidays or (),
+                calendars=[beneath[other] for other in self.calendars or ()],
+                nth_open_days=self.nth_open_days or (),
+                valid_until=self.valid_until,
+            )
+        except TimetableError as error:
+            raise DefinitionError.at(("calendars", name, *([error.key] if error.key else [])), str(error)) from None
+
 
 def build_calendars(definitions: Mapping[str, CalendarDefinition]) -> dict[str, Calendar]:
     """Every calendar, ready to use. Raises DefinitionError for a broken stack or an include that adds no day."""
@@ -131,24 +151,7 @@ def no_such_calendar(name: str, known: Iterable[str]) -> str:
 def _build(names: Iterable[str], definitions: Mapping[str, CalendarDefinition]) -> dict[str, Calendar]:
     built: dict[str, Calendar] = {}
     for name in _bottom_up(names, definitions):
-        definition = definitions[name]
-        try:
-            built[name] = Calendar(
-                name,
-                type=definition.type,
-                base=built[definition.base] if definition.base else None,
-                weekdays=definition.weekdays or (),
-                monthdays=definition.monthdays or (),
-                annual_days=definition.annual_days or (),
-                dates=definition.dates or (),
-                date_ranges=[(days.first_day, days.last_day) for days in definition.date_ranges or ()],
-                holidays=definition.holidays or (),
-                calendars=[built[other] for other in definition.calendars or ()],
-                nth_open_days=definition.nth_open_days or (),
-                valid_until=definition.valid_until,
-            )
-        except TimetableError as error:
-            raise DefinitionError.at(("calendars", name, *([error.key] if error.key else [])), str(error)) from None
+        built[name] = definitions[name].build(name, built)
     return built
 
 

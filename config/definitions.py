@@ -71,7 +71,7 @@ class Definitions:
         warnings = [
             Problem(("schedules", name), "has no firing left, so it will be expired")
             for timetable, names in self._check_schedules(calendars)
-            if timetable.next_after(now) is None
+            if timetable.next_after(now.timestamp()) is None
             for name in names
         ]
         return warnings + list(self._doubts(now))

@@ -21,12 +21,16 @@ _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
 _KEY_LINE = re.compile(rf"\s*(\[*)\s*({_KEY}(?:\s*\.\s*{_KEY})*)\s*[]=]")
 
 
-def decode(data: str | bytes, limit: int) -> str:
-    """A file's content as text with plain line ends, if it is UTF-8 and within the limit."""
-    if len(data) > limit:
-        raise DefinitionError.at((), f"the file is larger than {limit // 2**20} MiB; split it")
+def check_size(data: str | bytes) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise DefinitionError.at((), f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+
+
+def decode(data: str | bytes, errors: str = "strict") -> str:
+    """A UTF-8 file's content as text with plain line ends."""
+    check_size(data)
     try:
-        text = data if isinstance(data, str) else data.decode()
+        text = data if isinstance(data, str) else data.decode(errors=errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DefinitionError.at((), f"line {line} is not UTF-8 text; save the file with the encoding UTF-8") from None
@@ -82,7 +86,7 @@ def locate(problems: Iterable[Problem], *paths: FilePath) -> str:
 
 def _read(path: FilePath) -> str:
     with Path(path).open("rb") as file:
-        return decode(file.read(MAX_FILE_BYTES + 1), MAX_FILE_BYTES)
+        return decode(file.read(MAX_FILE_BYTES + 1))
 
 
 def _parse(path: FilePath) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from datetime import UTC, date, datetime, time
+from datetime import date, time
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -52,7 +52,7 @@ def _zone(name: str) -> str:
 @lru_cache(maxsize=4096)
 def _until(text: str) -> str:
     if text:
-        next_wall_time(check_text(text), get_zone("UTC"), datetime(2000, 1, 1, tzinfo=UTC))
+        next_wall_time(check_text(text), "UTC", 0)
     return text
 
 

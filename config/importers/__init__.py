@@ -1,0 +1,1 @@
+"""Readers that turn the files of other schedulers, and lists of holidays, into definitions."""

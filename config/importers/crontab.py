@@ -1,0 +1,159 @@
+"""User and system crontabs. The commands go into the worker's configuration, never into a schedule."""
+
+import re
+import socket
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...timetable import TimetableError, get_zone
+from ..entry import check_text
+from ..files import decode
+from ..names import slug
+from .imported import Draft, Imported, Untranslatable, check_zone
+
+_VARIABLE = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1[ \t]*=(.*)""")
+_ENTRY = re.compile(r"-?(@\S+|[\d*]\S*(?:[ \t]+\S+){4})(?:[ \t]+(.*))?")
+_ACCOUNT = re.compile(r"([\w.][\w.@-]*\$?)[ \t]+(\S.*)")
+_MAIL_VARIABLES = ("MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
+_PRELUDES = {"cd", "test", "[", "[[", "sleep", "export", "source", ".", "command", "umask", "set"}
+_WRAPPER = re.compile(r"nice|ionice|nohup|env|exec|time|timeout|flock|chronic|(ba|da|z)?sh|python[\d.]*|php|perl|ruby")
+
+
+@dataclass
+class _State:
+    """What the variables so far say about the lines below them."""
+
+    default_zone: str
+    zone: str | None  # None under a CRON_TZ that cannot be read
+    environment: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, Any] = field(default_factory=dict)
+
+
+def import_crontab(data: str | bytes, *, zone: str, system: bool = False, host: str | None = None) -> Imported:
+    """Import a crontab, pinned to the host (this one by default). In a `system` file an account follows the time."""
+    zone = check_zone(zone)
+    host = (host or socket.gethostname()).lower()
+    draft, state = Draft(), _State(zone, zone)
+    # A stray byte in a comment is harmless; in a command it is refused with its line.
+    for number, line in enumerate(decode(data, "surrogateescape").split("\n"), 1):
+        line = line.lstrip()
+        if not line or line.startswith("#"):
+            continue
+        try:
+            _check_encoding(line)
+            if variable := _VARIABLE.fullmatch(line):
+                _set_variable(variable[2], _unquoted(variable[3].strip()), state, number, draft)
+            else:
+                _add_entry(line, state, number, draft, system=system, host=host)
+        except Untranslatable as error:
+            draft.note(number, f"not imported: {error}")
+    return draft.finish()
+
+
+def _check_encoding(line: str) -> None:
+    try:
+        check_text(line)
+    except ValueError:
+        raise Untranslatable("the line is not UTF-8 text; save the file with the encoding UTF-8") from None
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
+
+
+def _set_variable(name: str, value: str, state: _State, line: int, draft: Draft) -> None:
+    if name == "CRON_TZ":
+        try:
+            state.zone = get_zone(value or state.default_zone).key
+        except TimetableError as error:
+            state.zone = None
+            raise Untranslatable(f"CRON_TZ: {error}") from None
+    elif name == "MAILTO":
+        channel = slug(f"mail {value}")
+        state.keys["notify"] = [channel] if value else []
+        if value:
+            draft.note_once(
+                line,
+                f"MAILTO: output now goes to the run's log, and only failures are sent; to mail them to {value}, "
+                f"run `jobfabric channel set {channel} APPRISE_URL`",
+            )
+    elif name == "RANDOM_DELAY" and re.fullmatch(r"\d{1,4}", value):
+        state.keys["jitter"] = f"{value}m"
+    elif name in _MAIL_VARIABLES:
+        raise Untranslatable(f"{name} shapes cron's mail; set that in the channel's address")
+    else:
+        state.environment[name] = value
+        if name == "TZ":
+            draft.note(line, "TZ is passed to the commands and, as in Debian's cron, moves no firing; CRON_TZ does")
+
+
+def _add_entry(line: str, state: _State, number: int, draft: Draft, *, system: bool, host: str) -> None:
+    entry = _ENTRY.fullmatch(line)
+    if not entry or not entry[2]:
+        raise Untranslatable("expected NAME=value, or five time fields (or an @ word) and a command")
+    when, rest = " ".join(entry[1].split()), entry[2]
+    if when.lower() == "@reboot":
+        raise Untranslatable("@reboot is no time; start that command from the host's service manager")
+    account = _ACCOUNT.fullmatch(rest)
+    if system and not account:
+        raise Untranslatable("expected five time fields, an account and a command; is --system right for this file?")
+    command, standard_input = _split_input(account[2] if system and account else rest)
+    if not command:
+        raise Untranslatable("the command is empty")
+
+    environment = dict(state.environment)
+    application = {
+        "shell": command,
+        "shell_program": environment.get("SHELL"),
+        "input": standard_input,
+        "user": account[1] if system and account else None,
+        "folder": environment.get("HOME"),
+        "env": environment,
+    }
+    program = _program(command)
+    keys = {
+        "description": f"{program}, from line {number} of a crontab on {host}",
+        "when": when,
+        "zone": state.zone or state.default_zone,
+        "enabled": None if state.zone else False,
+        "overlap": "allow",
+        "on": [f"host:{host}"],
+        **state.keys,
+    }
+    name = f"{host.partition('.')[0][:24]} {program}"
+    draft.add_command(name, keys, {key: value for key, value in application.items() if value})
+    if not state.zone:
+        draft.note(number, "comes in disabled, since the CRON_TZ above it cannot be read; set its `zone`")
+    if not system and account and account[1] == "root":
+        draft.note(number, "the command begins with 'root'; if that is an account, import the file with --system")
+
+
+def _split_input(text: str) -> tuple[str, str]:
+    """Part the command from its standard input, which follows the first % that is not escaped, as Debian does."""
+    pieces: list[list[str]] = [[]]
+    for token in re.findall(r"\\.?|%|[^\\%]+", text):
+        if token == "%":
+            pieces.append([])
+        else:
+            unescape = token == r"\%" or (token == "\\\\" and len(pieces) == 1)
+            pieces[-1].append(token[1] if unescape else token)
+    command, *lines = map("".join, pieces)
+    standard_input = "\n".join(lines)
+    if standard_input and not standard_input.endswith("\n"):
+        standard_input += "\n"
+    return (command if command.rstrip().endswith("\\") else command.rstrip()), standard_input
+
+
+def _program(command: str) -> str:
+    """The name of the program that does the work. Arguments may hold passwords, so they never reach a schedule."""
+    without_quoted = re.sub(r""""[^"]*"|'[^']*'|\$\([^()]*\)|`[^`]*`""", "", command)
+    for step in re.split(r"&&|\|\||[;|]", without_quoted):
+        words = [word for word in step.strip(" \t{}()").split() if "=" not in word]
+        if not words or words[0] in _PRELUDES:
+            continue
+        program = words[0].rpartition("/")[2]
+        if _WRAPPER.fullmatch(program):
+            paths = (word for word in words[1:] if re.fullmatch(r"[\w~./-]*[/.][\w.-]+", word) and "lock" not in word)
+            program = next(paths, program).rpartition("/")[2]
+        return re.sub(r"\.(sh|py|php|pl|rb)$", "", program)[:64]
+    return "command"

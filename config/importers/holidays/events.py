@@ -1,0 +1,137 @@
+"""Holidays in an iCalendar file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import icalendar
+import recurring_ical_events
+from dateutil.rrule import rrulestr
+
+from ..imported import Draft, Untranslatable, refusal
+
+YEARS = 10  # how far a rule is followed, back and ahead
+MAX_DAYS = 500_000  # of all events together, repeats included
+_TIMES = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError)  # the libraries have no one error
+_WHOLE_DAY = timedelta(hours=23)
+
+_Series = list[tuple[int, Any]]  # an event and its changed occurrences, each with its line
+
+
+def read_events(text: str, today: date, draft: Draft) -> tuple[set[date], date | None]:
+    """The days that events cover, and the day at which rules were cut off, if any goes on."""
+    horizon = date(today.year + YEARS, 12, 31)
+    days: set[date] = set()
+    cut_off, count = None, 0
+    for calendar, series in _all_series(text, draft):
+        line, event = series[0]
+        try:
+            for day in _days(calendar, series, date(today.year - YEARS, 1, 1), horizon):
+                days.add(day)
+                if (count := count + 1) > MAX_DAYS:
+                    break
+        except _UNREADABLE as error:
+            draft.note(line, f"{_title(event)} is not imported: {error}")
+            continue
+        if count > MAX_DAYS:
+            raise refusal(line, f"the events cover more than {MAX_DAYS:,} days; export only the holidays")
+        if any(_goes_past(rule, horizon) for _, each in series for rule in _rules(each)):
+            cut_off = horizon
+            draft.note_once(line, f"events that repeat without end are listed up to {horizon}")
+    return days, cut_off
+
+
+def _all_series(text: str, draft: Draft) -> Iterator[tuple[Any, _Series]]:
+    starts = [number for number, line in enumerate(text.split("\n"), 1) if line.rstrip().upper() == "BEGIN:VEVENT"]
+    try:
+        # Bytes, since the library takes a short string for the name of a file.
+        calendars = icalendar.Calendar.from_ical(
+            re.sub(r"(?im)^((?:BEGIN|END):\w+)[ \t]+$", r"\1", text).encode(), multiple=True
+        )
+    except _UNREADABLE as error:
+        raise refusal(1, f"not valid iCalendar: {error}") from None
+    if sum(len(calendar.walk("VEVENT")) for calendar in calendars) != len(starts):
+        raise refusal(text.count("\n") + 1, "the file ends before END:VCALENDAR; export it again")
+    lines = iter(starts)
+    for calendar in calendars:
+        by_id: dict[object, _Series] = defaultdict(list)
+        for event in calendar.walk("VEVENT"):
+            line = next(lines)
+            by_id[str(event.get("UID", line))].append((line, event))
+            if _cancelled(event):
+                draft.note(line, f"{_title(event)} is cancelled, so it is no holiday")
+        for series in by_id.values():
+            # Some feeds give all their events one UID, which would make them versions of a single event.
+            related = any(
+                "RECURRENCE-ID" in event or event.get("SEQUENCE") != series[0][1].get("SEQUENCE") for _, event in series
+            )
+            for each in [series] if related else [[entry] for entry in series]:
+                yield calendar, each
+
+
+def _days(calendar: Any, series: _Series, since: date, horizon: date) -> Iterator[date]:
+    alone = icalendar.Calendar()
+    for key in ("X-WR-TIMEZONE", "CALSCALE"):
+        if key in calendar:
+            alone[key] = calendar[key]
+    for _, event in series:
+        _check(event)
+        alone.add_component(event)
+    if not any(_rules(event) for _, event in series):
+        since, horizon = date(1900, 1, 1), date(9000, 1, 1)
+    for occurrence in recurring_ical_events.of(alone).between(since, horizon + timedelta(days=1)):
+        if not _cancelled(occurrence):
+            yield from _covered(occurrence["DTSTART"].dt, occurrence["DTEND"].dt)
+
+
+def _covered(start: date, end: date) -> Iterator[date]:
+    if isinstance(start, datetime) and isinstance(end, datetime):
+        start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+        if end - start < _WHOLE_DAY and (start != end or start.time() != time()):
+            raise Untranslatable("it takes only part of a day; add the date by hand if that day is closed")
+        # Some programs write whole days as midnight to midnight, in any zone: count the days whose noon is covered.
+        start, end = (start + timedelta(hours=12)).date(), (end + timedelta(hours=12)).date()
+    return (start + timedelta(days=offset) for offset in range(max((end - start).days, 1)))
+
+
+def _check(event: Any) -> None:
+    for name, message in event.errors:
+        if name is None or name.upper() in _TIMES:
+            raise Untranslatable(f"{name or 'a line'} cannot be read: {message}")
+    if "DTSTART" not in event:
+        raise Untranslatable("it has no DTSTART")
+    if "EXRULE" in event:
+        raise Untranslatable("EXRULE is not read; list the exceptions with EXDATE")
+    for rule in _rules(event):
+        several_times = any(len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
+        if several_times or rule.get("FREQ", [""])[0] not in ("DAILY", "WEEKLY", "MONTHLY", "YEARLY"):
+            raise Untranslatable("a holiday repeats daily, weekly, monthly or yearly")
+        if rule.get("INTERVAL", [1])[0] < 1:
+            raise Untranslatable("its INTERVAL is below 1")
+        # A rule that matches no day is searched until the year 9999, so try it on the last years first.
+        days = re.sub(r"(COUNT|UNTIL|INTERVAL)=[^;]*;?", "", rule.to_ical().decode()).strip(";")
+        start = event["DTSTART"].dt
+        if not rrulestr(days, dtstart=datetime.combine(date(9960, start.month, start.day), time()))[:1]:
+            raise Untranslatable("its rule matches no day")
+
+
+def _rules(event: Any) -> list[Any]:
+    rules = event.get("RRULE", [])
+    return rules if isinstance(rules, list) else [rules]
+
+
+def _goes_past(rule: Any, horizon: date) -> bool:
+    if "UNTIL" in rule:
+        return bool(rule["UNTIL"][0].year > horizon.year)
+    return "COUNT" not in rule or (rule["FREQ"] == ["YEARLY"] and rule["COUNT"][0] > YEARS)
+
+
+def _cancelled(event: Any) -> bool:
+    return str(event.get("STATUS", "")).strip().upper() == "CANCELLED"
+
+
+def _title(event: Any) -> str:
+    return f"the event {str(event.get('SUMMARY', ''))[:80]!r}"
