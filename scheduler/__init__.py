@@ -1,0 +1,21 @@
+"""The scheduler service: it fires schedules, dispatches runs, and keeps their history."""
+
+from .errors import Conflict, NotFound, Refused, StoreError
+from .operating import Operator
+from .service import Scheduler
+from .store.database import Database
+from .store.tables import DEFAULT_TENANT, SYSTEM_TENANT
+from .turn.enqueues import Request
+
+__all__ = [
+    "DEFAULT_TENANT",
+    "SYSTEM_TENANT",
+    "Conflict",
+    "Database",
+    "NotFound",
+    "Operator",
+    "Refused",
+    "Request",
+    "Scheduler",
+    "StoreError",
+]

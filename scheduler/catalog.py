@@ -1,0 +1,108 @@
+"""Documents, and what is built from them. A document never changes, so nothing here is ever out of date."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from sqlalchemy import bindparam, select
+
+from ..broker.messages import CalendarStack, JobSpec
+from ..config import calendar_from_stack
+from ..timetable import Calendar, Timetable
+from .rules.parameters import Formats, Parameters
+from .rules.session import Offer
+from .store import tables
+from .store.bulk import among
+from .store.transaction import Tx
+
+T = TypeVar("T")
+
+_DOCUMENT = select(tables.documents.c.body).where(tables.documents.c.digest == bindparam("digest"))
+_CURRENT = select(tables.jobs.c.name, tables.jobs.c.spec).where(among(tables.jobs.c.name, "names"))
+
+
+def document(value: object) -> tuple[str, str]:
+    """A row of the `documents` table: the digest, and the text."""
+    body = msgspec.json.encode(value)
+    return hashlib.sha256(body).hexdigest()[:24], body.decode()
+
+
+class Timing(msgspec.Struct, array_like=True, omit_defaults=True):
+    """All that decides a timetable. Its text is a plan's `timing`, and is equal for plans that can share one."""
+
+    when: str | list[str]
+    zone: str
+    time_data: str  # the versions of the zone and holiday data
+    stack: str | None = None
+    on_closed_day: str = "skip"
+    first_day: date | None = None
+    last_day: date | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Job:
+    digest: str
+    spec: JobSpec
+    parameters: Parameters
+
+
+class _Cache(Generic[T]):
+    def __init__(self, size: int, make: Callable[[Tx, str], T]) -> None:
+        self._size = size
+        self._make = make
+        self._made: dict[str, T] = {}
+
+    def __call__(self, tx: Tx, key: str) -> T:
+        found = self._made.get(key)
+        if found is None:
+            found = self.keep(key, self._make(tx, key))
+        return found
+
+    def keep(self, key: str, value: T) -> T:
+        if len(self._made) >= self._size:
+            self._made = {}  # cheaper than tracking use, and safe beside other threads
+        self._made[key] = value
+        return value
+
+
+class Catalog:
+    """Each cache is called with a transaction and a digest; `timetable` with a plan's timing."""
+
+    def __init__(self, formats: Formats) -> None:
+        self._formats = formats
+        self.job = _Cache(10_000, lambda tx, digest: self.make_job(digest, _read(tx, digest, JobSpec)))
+        self.offer = _Cache(1000, lambda tx, digest: _read(tx, digest, Offer))
+        self.stack = _Cache(1000, lambda tx, digest: _read(tx, digest, CalendarStack))
+        self.calendar = _Cache(1000, self._calendar)
+        self.timetable = _Cache(20_000, lambda tx, timing: self.make_timetable(tx, timing))
+
+    def make_job(self, digest: str, spec: JobSpec) -> Job:
+        return Job(digest, spec, Parameters(spec.parameters, self._formats))
+
+    def make_timetable(self, tx: Tx, text: str, calendar: Calendar | None = None) -> Timetable:
+        """`calendar` is for a stack that is not stored yet."""
+        timing = msgspec.json.decode(text, type=Timing)
+        closed_day: Any = timing.on_closed_day
+        return Timetable(
+            timing.when,
+            zone=timing.zone,
+            calendar=calendar or (self.calendar(tx, timing.stack) if timing.stack else None),
+            first_day=timing.first_day,
+            last_day=timing.last_day,
+            on_closed_day=closed_day,
+        )
+
+    def current_jobs(self, tx: Tx, names: Iterable[str]) -> dict[str, Job]:
+        """The latest registered version of each job that is known."""
+        return {name: self.job(tx, digest) for name, digest in tx.rows(_CURRENT, names=list(set(names)))}
+
+    def _calendar(self, tx: Tx, digest: str) -> Calendar:
+        stack = self.stack(tx, digest)
+        return calendar_from_stack(stack.name, stack.calendars)
+
+
+def _read(tx: Tx, digest: str, type_: type[T]) -> T:
+    return msgspec.json.decode(tx.value(_DOCUMENT, digest=digest), type=type_)

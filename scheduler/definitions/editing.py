@@ -1,0 +1,144 @@
+"""Applying a file, and changing one calendar or schedule."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from ...config import CalendarDefinition, DefinitionError, Definitions, Problem, ScheduleDefinition
+from ...timetable import nearest
+from ..errors import Conflict, NotFound, Refused
+from ..rules.layers import Keys, Layered, StoredSchedule, amend, merge, read_keys, write_keys
+from ..store import records
+from ..store.tables import key_of
+from ..store.transaction import Tx
+from .draft import Draft
+from .saving import Saved, Swap, save
+from .tenants import find_tenant
+
+L = TypeVar("L", bound=Layered)
+
+NEAR_NAMES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Kind(Generic[L]):
+    """Calendars and schedules are kept in layers alike."""
+
+    word: str
+    table: records.Records[L]
+    model: type[CalendarDefinition] | type[ScheduleDefinition]
+
+    def find(self, tx: Tx, tenant: str, name: str, version: int | None = None) -> L:
+        """With a `version`, refuse if someone else has changed it since that was read."""
+        key, c = key_of(tenant, name), self.table.c
+        found = self.table.get(tx, [key]).get(key)
+        if found is None:
+            names = tx.values(select(c.name).where(c.tenant == tenant).limit(NEAR_NAMES))
+            raise NotFound(f"there is no {self.word} {name!r}{nearest(name, names)}")
+        if version not in (None, found.version):
+            raise Conflict(f"someone else has just changed the {self.word} {name!r}; look at it again, then redo yours")
+        return found
+
+    def save(self, draft: Draft, old: L | None, new: L | None, stop_running: bool = False) -> Saved:
+        swap: Any = Swap(old, new)
+        calendars, schedules = ([swap], []) if self.word == "calendar" else ([], [swap])
+        return save(draft, swap.either.tenant, calendars, schedules, stop_running=stop_running)
+
+
+CALENDAR = Kind("calendar", records.calendars, CalendarDefinition)
+SCHEDULE = Kind("schedule", records.schedules, ScheduleDefinition)
+
+
+def apply(
+    draft: Draft, tenant: str, keys: Mapping[str, Any], source: str, prune: bool = False, stop_running: bool = False
+) -> Saved:
+    """`keys` is the content of definitions files. `prune` removes what the same source applied earlier and now lacks."""
+    find_tenant(draft.tx, tenant)
+    given = Definitions.from_keys(keys).to_keys()
+    calendars = _applied(draft.tx, CALENDAR, tenant, given["calendars"], source, prune)
+    schedules = _applied(draft.tx, SCHEDULE, tenant, given["schedules"], source, prune)
+    saved = save(draft, tenant, calendars, schedules, stop_running=stop_running)
+    swaps: dict[str, Sequence[Swap[Any]]] = {"calendar": calendars, "schedule": schedules}
+    saved.warnings += [
+        Problem(
+            (f"{word}s", swap.new.name, *key.split(".", 1)), f"an edit hides this value; `{word} reset` drops the edit"
+        )
+        for word, found in swaps.items()
+        for swap in found
+        if swap.new
+        for key in swap.new.hidden()
+    ]
+    return saved
+
+
+def _applied(tx: Tx, kind: Kind[L], tenant: str, given: dict[str, Keys], source: str, prune: bool) -> list[Swap[L]]:
+    stored = kind.table.get(tx, (key_of(tenant, name) for name in given))
+    swaps = []
+    for name, keys in given.items():
+        key = key_of(tenant, name)
+        old = stored.get(key)
+        swaps.append(
+            Swap(old, replace(old or kind.table.type(key, tenant, name), base=write_keys(keys), source=source))
+        )
+    if prune:
+        for old in kind.table.where(tx, kind.table.c.tenant == tenant, kind.table.c.source == source):
+            if old.name not in given:
+                swaps.append(Swap(old, replace(old, base=None, source=None) if _is_a_jobs_own(old) else None))
+    return swaps
+
+
+def _is_a_jobs_own(stored: Layered) -> bool:
+    return isinstance(stored, StoredSchedule) and len(read_keys(stored.defaults)) > 1
+
+
+def create(draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Keys) -> Saved:
+    find_tenant(draft.tx, tenant)
+    base = write_keys(kind.model.from_keys(name, amend({}, keys)).to_keys())
+    key = key_of(tenant, name)
+    if kind.table.get(draft.tx, [key]):
+        raise Conflict(f"there is already a {kind.word} {name!r}; use `{kind.word} edit` to change it")
+    return kind.save(draft, None, kind.table.type(key, tenant, name, base))
+
+
+def edit(
+    draft: Draft,
+    kind: Kind[L],
+    tenant: str,
+    name: str,
+    keys: Keys,
+    version: int | None = None,
+    stop_running: bool = False,
+) -> Saved:
+    """Override single keys and parameters. One that is given as None loses its override."""
+    old = kind.find(draft.tx, tenant, name, version)
+    layer = amend(read_keys(old.edit), keys)
+    if unknown := [key for key in keys if key not in _keys_of(kind)]:
+        why = f"a {kind.word} has no such key{nearest(unknown[0], _keys_of(kind))}"
+        raise DefinitionError.at((f"{kind.word}s", name, unknown[0]), why)
+    # The model gives each value its one spelling. A calendar is only whole with its type.
+    whole = merge(read_keys(old.base), layer) if kind.word == "calendar" else layer
+    spelled = kind.model.from_keys(name, whole).to_keys()
+    return kind.save(draft, old, replace(old, edit=write_keys({key: spelled[key] for key in layer})), stop_running)
+
+
+def _keys_of(kind: Kind[Any]) -> list[str]:
+    return [field.alias or name for name, field in kind.model.model_fields.items()]
+
+
+def reset(draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Sequence[str] = ()) -> Saved:
+    """Drop the edits of these keys (`params.NAME` for a parameter), or all of them."""
+    old = kind.find(draft.tx, tenant, name)
+    dropped: Keys = dict.fromkeys(key for key in keys or read_keys(old.edit) if not key.startswith("params."))
+    if params := [key.removeprefix("params.") for key in keys if key.startswith("params.")]:
+        dropped.setdefault("params", dict.fromkeys(params))
+    return edit(draft, kind, tenant, name, dropped)
+
+
+def delete(draft: Draft, kind: Kind[L], tenant: str, name: str, version: int | None = None) -> Saved:
+    old = kind.find(draft.tx, tenant, name, version)
+    if _is_a_jobs_own(old):
+        raise Refused(f"{name!r} is its job's default schedule and would come back; pause it, or set enabled = false")
+    return kind.save(draft, old, None)

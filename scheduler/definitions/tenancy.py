@@ -1,0 +1,48 @@
+"""Making and changing tenants."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+from sqlalchemy import select
+
+from ...config import check_name
+from ..errors import Conflict, Refused
+from ..store import tables
+from .draft import Draft
+from .registry import give_defaults
+from .tenants import Tenant, find_tenant, tenants
+
+
+def create_tenant(draft: Draft, name: str, description: str = "") -> None:
+    """It gets the default schedule of every job that has one."""
+    check_name("tenant", name)
+    if tenants.get(draft.tx, [name]):
+        raise Conflict(f"there is already a tenant {name!r}")
+    draft.write(partial(tenants.put, records=[Tenant(name, description, True, "[]", draft.now)]))
+    draft.record(name, "tenant.create", name, None, {"description": description})
+    jobs = draft.catalog.current_jobs(draft.tx, draft.tx.values(select(tables.jobs.c.name)))
+    give_defaults(draft, name, {job: found.spec for job, found in jobs.items()})
+
+
+def edit_tenant(
+    draft: Draft,
+    name: str,
+    description: str | None = None,
+    active: bool | None = None,
+    notify: Sequence[str] | None = None,
+) -> None:
+    """What is given as None stays as it is."""
+    old = find_tenant(draft.tx, name)
+    if name == tables.SYSTEM_TENANT and active is False:
+        raise Refused("the system tenant cannot be deactivated; pause its schedules instead")
+    channels = (
+        None if notify is None else msgspec.json.encode([check_name("channel", each) for each in notify]).decode()
+    )
+    given = {"description": description, "active": active, "notify": channels}
+    changes = {key: value for key, value in given.items() if value not in (None, getattr(old, key))}
+    if changes:
+        draft.write(partial(tenants.put, records=[msgspec.structs.replace(old, **changes)]))
+        draft.record(name, "tenant.update", name, {key: getattr(old, key) for key in changes}, changes)
+    if "active" in changes:
+        draft.mark(draft.tx.values(select(tables.schedules.c.key).where(tables.schedules.c.tenant == name)))

@@ -1,0 +1,17 @@
+"""Why the scheduler did not do what was asked. Each text is fit to show to whoever asked."""
+
+
+class Refused(ValueError):
+    """The request is wrong, and nothing of it was done."""
+
+
+class NotFound(Refused):
+    """The request names something that does not exist."""
+
+
+class Conflict(Refused):
+    """The request does not fit the present state of what it names."""
+
+
+class StoreError(ConnectionError):
+    """The database cannot be used just now. The text is one line and holds no password."""

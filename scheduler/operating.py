@@ -1,0 +1,131 @@
+"""The changes that people and applications can ask for. Every way in, from CLI to console, ends here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from .definitions import editing, pausing, registry, tenancy
+from .definitions.draft import Draft
+from .definitions.saving import Saved
+from .errors import Refused
+from .rules.layers import Keys
+from .service import Scheduler
+from .turn import acts
+from .turn.backfill import FIRINGS_PER_TURN, Backfill, Backfilled, backfill_some
+from .turn.enqueues import Request, enqueue
+
+T = TypeVar("T")
+KindName = Literal["calendar", "schedule"]
+
+MAX_REQUESTS = 10_000  # enqueued in one call, and so in one transaction
+
+_KINDS: dict[str, editing.Kind[Any]] = {"calendar": editing.CALENDAR, "schedule": editing.SCHEDULE}
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """Someone who acts within one tenant. Whether they may is for the caller to decide.
+
+    A method returns once its change is committed and in force. It raises `Refused` or `DefinitionError` if nothing
+    was done, and `StoreError` if the database is out of reach.
+    """
+
+    scheduler: Scheduler
+    tenant: str
+    actor: str
+
+    async def apply(
+        self,
+        keys: Mapping[str, Any],
+        source: str,
+        *,
+        prune: bool = False,
+        dry_run: bool = False,
+        stop_running: bool = False,
+    ) -> Saved:
+        return await self.scheduler.define(
+            lambda draft: editing.apply(draft, self.tenant, keys, source, prune, stop_running),
+            self.actor,
+            dry_run=dry_run,
+        )
+
+    async def create(self, kind: KindName, name: str, keys: Keys) -> Saved:
+        return await self._define(lambda draft: editing.create(draft, _KINDS[kind], self.tenant, name, keys))
+
+    async def edit(
+        self, kind: KindName, name: str, keys: Keys, *, version: int | None = None, stop_running: bool = False
+    ) -> Saved:
+        """A key or parameter that is None loses its edit. With `version`, a change by someone else is a `Conflict`."""
+        return await self._define(
+            lambda draft: editing.edit(draft, _KINDS[kind], self.tenant, name, keys, version, stop_running)
+        )
+
+    async def reset(self, kind: KindName, name: str, keys: Sequence[str] = ()) -> Saved:
+        return await self._define(lambda draft: editing.reset(draft, _KINDS[kind], self.tenant, name, keys))
+
+    async def delete(self, kind: KindName, name: str, *, version: int | None = None) -> Saved:
+        return await self._define(lambda draft: editing.delete(draft, _KINDS[kind], self.tenant, name, version))
+
+    async def pause(self, name: str | None, *, note: str | None = None, until: float | None = None) -> list[str]:
+        """With no name, every schedule. Gives the names of those that changed."""
+        return await self._define(lambda draft: pausing.pause(draft, self.tenant, name, note, until))
+
+    async def resume(self, name: str | None) -> list[str]:
+        return await self._define(lambda draft: pausing.resume(draft, self.tenant, name))
+
+    async def run_now(self, name: str, params: Keys | None = None, *, force: bool = False) -> str:
+        return await self.scheduler.act(
+            lambda turn: acts.run_now(turn, self.tenant, self.actor, name, params or {}, force)
+        )
+
+    async def backfill(
+        self, name: str, first: float, last: float, *, again: bool = False, dry_run: bool = False
+    ) -> Backfilled:
+        """Both ends are included. One that is cut short can simply be asked for again."""
+        if last < first:
+            raise Refused("the backfill would end before it begins; swap --from and --to")
+        request, total = Backfill(self.tenant, self.actor, name, first, last, again, dry_run), Backfilled()
+        while True:
+            share = await self.scheduler.act(
+                partial(backfill_some, request=request, after=total.through), FIRINGS_PER_TURN
+            )
+            if share.through is None:
+                return total
+            total.runs += share.runs
+            total.left_out += share.left_out
+            total.through = share.through
+
+    async def enqueue(self, requests: Sequence[Request]) -> list[str]:
+        """Gives each request's run id, which for a known key is that of the existing run."""
+        if len(requests) > MAX_REQUESTS:
+            raise Refused(f"at most {MAX_REQUESTS:,} runs can be enqueued in one call; send them in parts")
+        return await self.scheduler.act(lambda turn: enqueue(turn, self.tenant, self.actor, requests), len(requests))
+
+    async def stop(self, run_id: str) -> None:
+        await self.scheduler.act(lambda turn: acts.stop_run(turn, self.tenant, self.actor, run_id))
+
+    async def retry(self, run_id: str) -> None:
+        await self.scheduler.act(lambda turn: acts.retry_run(turn, self.tenant, self.actor, run_id))
+
+    async def resolve(self, run_id: str, outcome: str, note: str | None = None) -> None:
+        await self.scheduler.act(lambda turn: acts.resolve_run(turn, self.tenant, self.actor, run_id, outcome, note))
+
+    async def create_tenant(self, name: str, description: str = "") -> None:
+        await self._define(lambda draft: tenancy.create_tenant(draft, name, description))
+
+    async def edit_tenant(
+        self,
+        name: str,
+        *,
+        description: str | None = None,
+        active: bool | None = None,
+        notify: Sequence[str] | None = None,
+    ) -> None:
+        await self._define(lambda draft: tenancy.edit_tenant(draft, name, description, active, notify))
+
+    async def tie_group(self, group: str, broker_user: str | None) -> None:
+        await self._define(lambda draft: registry.tie_group(draft, group, broker_user))
+
+    async def _define(self, change: Callable[[Draft], T]) -> T:
+        return await self.scheduler.define(change, self.actor)

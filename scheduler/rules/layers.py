@@ -1,0 +1,106 @@
+"""Who decides a setting: an edit overrides a definitions file, which overrides the job's own default schedule."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+Keys = dict[str, Any]
+
+
+def read_keys(text: str | None) -> Keys:
+    keys: Keys = msgspec.json.decode(text) if text else {}
+    return keys
+
+
+def write_keys(keys: Mapping[str, Any] | None) -> str | None:
+    """Sorted, so that equal settings are equal text."""
+    return msgspec.json.encode(keys, order="sorted").decode() if keys else None
+
+
+def merge(*layers: Keys) -> Keys:
+    """Later layers win, key by key and parameter by parameter."""
+    merged: Keys = {}
+    for layer in layers:
+        params = merged.get("params", {}) | layer.get("params", {})
+        merged |= layer
+        if params:
+            merged["params"] = params
+    return merged
+
+
+def flatten(keys: Keys) -> Keys:
+    """Each parameter as a key of its own, `params.name`."""
+    params = {f"params.{name}": value for name, value in keys.get("params", {}).items()}
+    return {name: value for name, value in keys.items() if name != "params"} | params
+
+
+def amend(layer: Keys, changes: Keys) -> Keys:
+    """Set the keys and parameters that `changes` gives, and drop those that it gives as None."""
+    amended = {name: value for name, value in (layer | changes).items() if value is not None}
+    if isinstance(changes.get("params"), dict):
+        params = layer.get("params", {}) | changes["params"]
+        amended["params"] = {name: value for name, value in params.items() if value is not None}
+    return {name: value for name, value in amended.items() if value != {}}
+
+
+class Layered(msgspec.Struct, gc=False):
+    """The fields are in the order of the tables."""
+
+    key: str
+    tenant: str
+    name: str
+    base: str | None = None
+    edit: str | None = None
+    source: str | None = None
+    version: int = 0
+    changed_at: float = 0.0
+
+    def layers(self) -> dict[str, Keys]:
+        return {"definition": read_keys(self.base), "edit": read_keys(self.edit)}
+
+    def settings(self) -> Keys:
+        return merge(*self.layers().values())
+
+    def origins(self) -> dict[str, str]:
+        """For each key that is set, the layer that it comes from."""
+        return {name: origin for origin, layer in self.layers().items() for name in flatten(layer)}
+
+    def hidden(self) -> list[str]:
+        """The keys of the definition that an edit overrides with another value."""
+        if not self.edit:
+            return []
+        base = flatten(read_keys(self.base))
+        return [name for name, value in flatten(read_keys(self.edit)).items() if base.get(name, value) != value]
+
+
+class StoredCalendar(Layered, gc=False):
+    stack: str = ""  # the digest of it and all that it rests on
+    valid_until: str | None = None  # the earliest in that stack
+
+
+class Pause(msgspec.Struct, omit_defaults=True):
+    by: str
+    at: float
+    note: str | None = None
+
+
+class StoredSchedule(Layered, gc=False):
+    defaults: str | None = None
+    pause: str | None = None
+    paused_until: float | None = None
+    job: str = ""
+    calendar: str | None = None
+    prerequisites: str | None = None
+
+    def layers(self) -> dict[str, Keys]:
+        layers = super().layers()
+        defaults = read_keys(self.defaults)
+        # A schedule of another job may happen to have the default schedule's name.
+        if defaults and merge(*layers.values()).get("job", defaults["job"]) == defaults["job"]:
+            return {"job": defaults} | layers
+        return layers
+
+    @property
+    def paused(self) -> Pause | None:
+        return msgspec.json.decode(self.pause, type=Pause) if self.pause else None

@@ -1,0 +1,106 @@
+"""A plan is what firing needs to know of a schedule, and how far it has come."""
+
+from datetime import datetime
+from functools import lru_cache
+
+import msgspec
+
+from ...timetable import get_zone, next_wall_time
+from .policy import Policy, read_policy
+from .run import Run, run_id
+
+# Why a plan's next firing lies in the past. The schema's indexes use these numbers.
+ON_TIME, OUTAGE, BACKLOG = range(3)
+
+PREPARE_SECONDS = 10.0  # a run is made up to this long before it is due, so that a burst finds its rows written
+
+
+class Plan(msgspec.Struct, gc=False):
+    """The fields are in the order of the `plans` table."""
+
+    key: str
+    tenant: str
+    name: str
+    job: str
+    state: str = "scheduled"  # or paused, disabled, expired, error
+    reason: str | None = None
+    timing: str | None = None  # see `Catalog.timetable`
+    policy: str = "{}"
+    params: str = "{}"
+    jitter: float = 0.0
+    active_since: float | None = None  # None while it does not fire
+    stale_after: float | None = None
+    halted: str | None = None  # what the job said when it asked for no more runs
+    pruned_through: float | None = None  # runs up to this planned time may have been deleted
+    next_at: float | None = None  # the first firing that has no record yet
+    due_at: float | None = None
+    look_at: float | None = None
+    fired_at: float = 0.0  # no firing up to here may be planned again, even if the clock goes back
+    prepared_at: float | None = None  # the firing whose run was made ahead of time, and can still be taken back
+    lag: int = ON_TIME
+    skips: int = 0  # in a row
+    stretch: int | None = None  # the record of missed firings that is still growing
+
+    @property
+    def rules(self) -> Policy:
+        return read_policy(self.policy)
+
+    @property
+    def accounted_through(self) -> float:
+        return max(self.fired_at, self.prepared_at or 0.0)
+
+    def upcoming(self, now: float) -> float | None:
+        """The next firing as a person sees it, whether or not its run is already made."""
+        return self.prepared_at if self.prepared_at and self.prepared_at + self.jitter > now else self.next_at
+
+    def aim_at(self, firing: float | None, previous: float | None = None) -> None:
+        """Make `firing` the next one. After a `previous` one, its run is given half the gap to finish first."""
+        self.next_at = firing
+        if firing is None:
+            self.due_at = self.look_at = None
+            self.lag = ON_TIME
+        else:
+            lead = PREPARE_SECONDS if previous is None else min(PREPARE_SECONDS, (firing - previous) / 2)
+            self.due_at = firing + self.jitter
+            self.look_at = self.due_at - lead
+
+    def new_run(self, trigger: str, planned_at: float, business_date: str, ready_at: float | None = None) -> Run:
+        """The turn gives it its number."""
+        rules = self.rules
+        run = Run(
+            0,
+            self.tenant,
+            run_id(self.name, planned_at),
+            self.name,
+            self.job,
+            trigger,
+            planned_at,
+            business_date,
+            self.params,
+            self.policy,
+            ends_at=window_end(rules, ready_at or planned_at),
+            ready_at=ready_at or planned_at,
+        )
+        if trigger not in ("schedule", "chain"):
+            run.policy = _for_request(self.policy)
+        elif rules.finish_within is not None:
+            run.alarm_at = planned_at + rules.finish_within
+        return run
+
+
+@lru_cache(maxsize=64)
+def _for_request(policy: str) -> str:
+    return read_policy(policy).for_request().to_text()
+
+
+def window_end(rules: Policy, opens_at: float) -> float | None:
+    if not rules.window:
+        return None
+    ends: list[float] = [next_wall_time(rules.until, rules.zone, opens_at)] if rules.until else []
+    if rules.max_runtime is not None:
+        ends.append(opens_at + rules.max_runtime)
+    return min(ends, default=None)
+
+
+def local_date(instant: float, zone: str) -> str:
+    return datetime.fromtimestamp(instant, get_zone(zone)).date().isoformat()

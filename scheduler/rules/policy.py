@@ -1,0 +1,77 @@
+"""The rules that a run lives by: its schedule's keys, over its job's, over the defaults."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from ...broker.messages import JobSpec
+from ...timetable import parse_duration
+
+DURATIONS = ("max_runtime", "stop_grace", "grace", "start_within", "retry_delay", "after_within", "finish_within")
+FROM_JOB = ("max_runtime", "stop_grace", "retries", "retry_delay", "idempotent", "window", "on_close")
+
+
+class Policy(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A run keeps the policy it was made with, so an edit never changes work that is under way."""
+
+    max_runtime: float | None = None
+    stop_grace: float = 10.0
+    overlap: str = "skip"
+    catch_up: str = "latest"
+    grace: float | None = 300.0  # None: forever
+    start_within: float | None = None
+    retries: int = 0
+    retry_delay: float = 10.0
+    after: tuple[str, ...] = ()
+    after_within: float = 12 * 3600.0
+    on: tuple[str, ...] = ()
+    lock: str | None = None
+    notify: tuple[str, ...] | None = None  # None: the tenant's default
+    notify_on_success: bool = False
+    priority: int = 0
+    finish_within: float | None = None
+    until: str | None = None
+    zone: str = "UTC"
+    log: bool = False
+    keep_runs: int | None = None
+    idempotent: bool = False
+    window: bool = False
+    on_close: bool = False
+    stack: str | None = None  # the digest of its calendar
+
+    def for_request(self) -> "Policy":
+        """What a person asks for waits for no prerequisite, and has none of the clock's deadlines."""
+        return msgspec.structs.replace(self, after=(), start_within=None, finish_within=None)
+
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+@lru_cache(maxsize=4096)
+def read_policy(text: str) -> Policy:
+    return msgspec.json.decode(text, type=Policy)
+
+
+@lru_cache(maxsize=1024)
+def seconds_in(duration: str | None) -> float | None:
+    return None if duration in (None, "none", "forever") else parse_duration(duration)
+
+
+def make_policy(keys: Mapping[str, Any], job: JobSpec | None, stack: str | None = None) -> Policy:
+    fields: dict[str, Any] = {"stack": stack}
+    if job:
+        fields |= {name: value for name in FROM_JOB if (value := getattr(job, name)) is not None}
+    if keys.get("catch_up") == "all":
+        fields |= {"grace": None, "overlap": "queue"}
+    for name, value in keys.items():
+        if name in DURATIONS:
+            fields[name] = seconds_in(value)
+        elif name in Policy.__struct_fields__:
+            fields[name] = tuple(value) if isinstance(value, list) else None if value == "" else value
+    if fields.get("window"):
+        # A window that begins as the last one ends must wait for it, and opens late for as long as its end is ahead.
+        fields["overlap"] = "replace" if keys.get("overlap") == "replace" else "queue"
+        fields["grace"] = None
+    return Policy(**fields)

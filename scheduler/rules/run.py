@@ -1,0 +1,122 @@
+"""A run, as the store keeps it."""
+
+import time
+from functools import lru_cache
+
+import msgspec
+
+from .policy import Policy, read_policy
+
+UNFINISHED = ("waiting", "starting", "running", "stopping")
+FINISHED = ("succeeded", "failed", "timed_out", "stopped", "lost", "skipped", "missed")
+TRIGGERS = ("schedule", "chain", "manual", "backfill", "enqueue", "close")
+
+# What keeps a waiting run from being bound, apart from its time. The schema's indexes use these numbers.
+FREE, LOCKED, NEEDY, BEHIND = range(4)
+
+
+class Step(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """One state change. A run's story is its steps, one to a line."""
+
+    state: str
+    at: float
+    attempt: int
+    session: str | None = None
+    reason: str | None = None
+    outcome: str | None = None  # of the attempt that this step ends
+
+
+class Origin(msgspec.Struct, omit_defaults=True):
+    """Where a run came from, if not from the clock."""
+
+    actor: str | None = None
+    parent: str | None = None  # the id of the run that asked for it
+    key: str | None = None
+    traceparent: str | None = None
+
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class Run(msgspec.Struct, gc=False):
+    """The fields are in the order of the `live` table, so that a row makes a run without naming them."""
+
+    number: int
+    tenant: str
+    id: str
+    schedule: str | None
+    job: str
+    trigger: str
+    planned_at: float
+    business_date: str
+    params: str
+    policy: str
+    origin: str | None = None
+    ends_at: float | None = None  # of a window
+    state: str = "waiting"
+    reason: str | None = None
+    attempts: int = 0
+    failures: int = 0
+    losses: int = 0
+    session: str | None = None
+    binding: int | None = None  # kept until the attempt's outcome is known, so also while it is lost
+    started_at: float | None = None
+    sequence: int = 0
+    story: str = ""
+    progress: str | None = None
+    ready_at: float = 0.0
+    hold: int = FREE
+    alarm_at: float | None = None  # when `finish_within` runs out
+    stale_at: float | None = None  # when it is too late, if no worker has been alive since it fell due
+    stored_live: bool = False
+    finished_at: float | None = None
+    result: str | None = None
+    firings: int = 1  # a record of missed firings stands for all of them, up to `through`
+    through: float | None = None
+    steps: tuple[Step, ...] = ()  # not yet stored
+
+    @property
+    def rules(self) -> Policy:
+        return read_policy(self.policy)
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+    @property
+    def plan(self) -> str | None:
+        return self.schedule and f"{self.tenant}/{self.schedule}"
+
+    @property
+    def lock(self) -> str | None:
+        name = self.rules.lock
+        return name and f"{self.tenant}/{name}"
+
+    @property
+    def came_from(self) -> Origin:
+        return msgspec.json.decode(self.origin or "{}", type=Origin)
+
+    def move(self, state: str, at: float, reason: str | None = None, outcome: str | None = None) -> None:
+        self.state = state
+        self.reason = reason
+        self.finished_at = None if state in UNFINISHED else at
+        self.steps += (Step(state, at, self.attempts, self.session, reason, outcome),)
+
+
+def read_story(story: str) -> list[Step]:
+    return msgspec.json.Decoder(Step).decode_lines(story)
+
+
+@lru_cache(maxsize=256)
+def _stamp(instant: float) -> str:
+    fraction = f".{int(instant % 1 * 1000):03}" if instant % 1 else ""
+    return time.strftime("%Y%m%dT%H%M%S", time.gmtime(instant)) + fraction + "Z"
+
+
+def run_id(schedule: str, planned_at: float) -> str:
+    """`settle@20270930T163000Z`. A schedule's runs share a prefix, and sort by their planned time."""
+    return f"{schedule}@{_stamp(planned_at)}"
+
+
+def instant_text(instant: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))

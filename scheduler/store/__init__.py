@@ -1,0 +1,1 @@
+"""The database: its tables, its migrations, and transactions that mean the same on PostgreSQL and SQLite."""

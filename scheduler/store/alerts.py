@@ -1,0 +1,97 @@
+"""Raising alerts, folding their repeats, and announcing recovery."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from .bulk import Insert, Update, among
+from .tables import alerts, key_of, notices
+from .transaction import Tx
+
+TITLES = {
+    "failed": "failed",
+    "timed_out": "timed out",
+    "lost": "was lost",
+    "missed": "was missed",
+    "skips": "keeps being skipped",
+    "prerequisite": "gave up on its prerequisites",
+    "late": "is late",
+    "halted": "asked for no more runs",
+    "error": "cannot run",
+    "stale": "has had no success for too long",
+    "backlog": "has a backlog",
+    "no_worker": "has no worker",
+    "calendar": "is running out",
+    "clock": "stepped",
+    "set_aside": "was set aside",
+    "ended": "has ended",
+}
+
+
+class Alert(NamedTuple):
+    tenant: str
+    kind: str  # one of TITLES
+    subject: str
+    message: str
+    run_id: str | None = None
+    channels: tuple[str, ...] | None = None  # None: the tenant's default
+    recipient: str | None = None
+
+
+_ACTIVE = select(alerts).where(among(alerts.c.key, "keys"), alerts.c.recovered_at.is_(None))
+_insert = Insert(alerts, ("key", *Alert._fields, "count", "first_at", "last_at"))
+_fold = Update(alerts, ("message", "run_id", "count", "last_at", "dismissed_at", "number"))
+_recover = Update(alerts, ("recovered_at", "number"))
+_notify = Insert(notices, ("tenant", "channels", "tone", "title", "body", "send_at", "tries"))
+
+
+def raise_all(tx: Tx, raised: Sequence[Alert]) -> None:
+    """A repeat adds to the count of its item, and is announced only if that had been dismissed."""
+    if not raised:
+        return
+    repeats: dict[tuple[str, str], list[Alert]] = {}
+    for alert in raised:
+        repeats.setdefault((key_of(alert.tenant, alert.subject), alert.kind), []).append(alert)
+    active = {(row.key, row.kind): row for row in tx.rows(_ACTIVE, keys=[key for key, _ in repeats])}
+    new, folded, announced = [], [], []
+    for (key, kind), alike in repeats.items():
+        latest, row = alike[-1], active.get((key, kind))
+        if row is None:
+            new.append(
+                (key, *latest[:5], _channels_text(latest.channels), latest.recipient, len(alike), tx.now, tx.now)
+            )
+        else:
+            folded.append((latest.message, latest.run_id, row._mapping["count"] + len(alike), tx.now, None, row.number))
+        if latest.recipient is None and (row is None or row.dismissed_at is not None):
+            announced.append(latest)
+    _insert(tx, new)
+    _fold(tx, folded)
+    announce(tx, [(each.tenant, each.channels, "failure", _title(each), each.message) for each in announced])
+
+
+def _title(alert: Alert) -> str:
+    return f"{alert.subject} {TITLES[alert.kind]}"
+
+
+def _channels_text(channels: tuple[str, ...] | str | None) -> str | None:
+    return msgspec.json.encode(channels).decode() if isinstance(channels, tuple) else channels
+
+
+def announce(tx: Tx, items: Iterable[tuple[str, tuple[str, ...] | str | None, str, str, str]]) -> None:
+    """Queue notices, each a tenant, its channels, a tone, a title and a body."""
+    _notify(tx, [(tenant, _channels_text(channels), *text, tx.now, 0) for tenant, channels, *text in items])
+
+
+def recover_where(tx: Tx, keys: Iterable[str], is_over: Callable[[Any], bool]) -> None:
+    if wanted := list(keys):
+        recover(tx, [row for row in tx.rows(_ACTIVE, keys=wanted) if is_over(row)])
+
+
+def recover(tx: Tx, rows: Sequence[Any]) -> None:
+    _recover(tx, [(tx.now, row.number) for row in rows])
+    announce(
+        tx,
+        [(row.tenant, row.channels, "success", f"{row.subject} has recovered", f"Was: {row.message}") for row in rows],
+    )

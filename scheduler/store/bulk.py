@@ -1,0 +1,135 @@
+"""Statements over many rows at once. The two databases spell these differently, and only this file knows how."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
+
+from sqlalchemy import JSON, Boolean, ColumnElement, Select, Table, TypeDecorator, bindparam, func, select, true
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.engine import Dialect
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import BigInteger, Text, TypeEngine
+
+from .transaction import Tx
+
+Rows = Sequence[Sequence[Any]]
+
+
+class _List(TypeDecorator[Any]):
+    """A list as one parameter, so that a statement is prepared once whatever the list's length."""
+
+    impl = JSON
+    cache_ok = True
+
+    def __init__(self, of_text: bool) -> None:
+        super().__init__()
+        self.of_text = of_text
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        if dialect.name != "postgresql":
+            return JSON()
+        return dialect.type_descriptor(postgresql.ARRAY(Text if self.of_text else BigInteger, dimensions=1))
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+    type = Boolean()
+    _is_implicitly_boolean = True  # or SQLite is given `... = 1`, and uses no index
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "postgresql":
+        return f"{column} = ANY({values})"
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def _list_like(column: ColumnElement[Any], parameter: str) -> ColumnElement[Any]:
+    return bindparam(parameter, type_=_List(isinstance(column.type, Text)))
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`column IN (...)`, over the list that is passed as the named parameter."""
+    return _Among(column, _list_like(column, parameter))
+
+
+class FirstOfEach:
+    """For each of many keys, the first rows of an ordered and limited query: one index probe for each key."""
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[str],
+        key: str,
+        narrow: Callable[[Select[Any], Any, ColumnElement[Any]], Select[Any]],
+    ) -> None:
+        """`narrow(query, columns, key)` adds the conditions for that key, the order and the limit."""
+        keys = _list_like(table.c[key], "keys")
+        inner = table.alias("candidate")
+
+        given = func.unnest(keys).table_valued("value").render_derived("given")
+        first = narrow(select(*(inner.c[name] for name in columns)), inner.c, given.c.value).lateral("first")
+        self._postgresql = select(first).select_from(given).join(first, true())
+
+        given = func.json_each(keys).table_valued("value")
+        (identity,) = table.primary_key.columns
+        chosen = narrow(select(inner.c[identity.name]), inner.c, given.c.value).correlate(given)
+        self._sqlite = select(*(table.c[name] for name in columns)).select_from(given).join(table, identity.in_(chosen))
+
+    def __call__(self, tx: Tx, keys: Iterable[Any], **parameters: Any) -> Sequence[Any]:
+        """The rows, in no promised order."""
+        return tx.rows(self._postgresql if tx.on_postgresql else self._sqlite, keys=list(keys), **parameters)
+
+
+class _Write:
+    """Rows are tuples in the order of `columns`. SQLAlchemy's work for each row would cost more than the write."""
+
+    _postgresql: str
+    _sqlite: str
+
+    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+        self.columns = tuple(columns)
+        types = (table.c[name].type.compile(postgresql.dialect()).split(" COLLATE")[0] for name in columns)  # type: ignore[no-untyped-call]
+        self._arrays = [f"${place}::{type_}[]" for place, type_ in enumerate(types, 1)]
+        self._names = [f'"{name}"' for name in columns]
+
+    def __call__(self, tx: Tx, rows: Rows) -> int:
+        """Gives the number of rows written."""
+        if not rows:
+            return 0
+        if tx.on_postgresql:
+            return tx.connection.exec_driver_sql(self._postgresql, [tuple(zip(*rows, strict=True))]).rowcount
+        return tx.connection.exec_driver_sql(self._sqlite, rows).rowcount
+
+
+class Insert(_Write):
+    def __init__(
+        self, table: Table, columns: Sequence[str] = (), existing: Literal["fail", "keep", "replace"] = "fail"
+    ) -> None:
+        super().__init__(table, columns or table.c.keys())
+        keys = [f'"{column.name}"' for column in table.primary_key]
+        changes = ", ".join(f"{name} = excluded.{name}" for name in self._names if name not in keys)
+        conflict = {
+            "fail": "",
+            "keep": "ON CONFLICT DO NOTHING",
+            "replace": f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}",
+        }[existing]
+        into = f"INSERT INTO {table.name} ({', '.join(self._names)})"
+        self._postgresql = f"{into} SELECT * FROM unnest({', '.join(self._arrays)}) {conflict}"
+        self._sqlite = f"{into} VALUES ({', '.join('?' * len(self._names))}) {conflict}"
+
+
+class Update(_Write):
+    """The last column is the key."""
+
+    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+        super().__init__(table, columns)
+        *changed, key = self._names
+        self._postgresql = (
+            f"UPDATE {table.name} SET {', '.join(f'{name} = given.{name}' for name in changed)}"
+            f" FROM unnest({', '.join(self._arrays)}) AS given ({', '.join(self._names)})"
+            f" WHERE {table.name}.{key} = given.{key}"
+        )
+        self._sqlite = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in changed)} WHERE {key} = ?"

@@ -1,0 +1,23 @@
+"""What `Database` needs from a connection to either kind of database."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Protocol, TypeVar
+
+from .transaction import Tx
+
+T = TypeVar("T")
+
+
+class Mode(Enum):
+    READ = auto()  # one snapshot
+    TURN = auto()  # writes, while no other turn does, on any scheduler
+    ASIDE = auto()  # writes beside the turns, to rows that turns leave alone
+    UPKEEP = auto()  # as ASIDE, with no time limit
+
+
+class Link(Protocol):
+    def run(self, work: Callable[[Tx], T]) -> T:
+        """Do the work in one transaction, blocking until it is committed."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,147 @@
+"""Transactions on PostgreSQL."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+import uvloop
+from sqlalchemy import Connection, TextClause, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.pool import NullPool
+
+from .link import Mode
+from .transaction import Tx
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+TURN_LOCK = 0x6A6F6266  # "jobf"
+FROZEN_SECONDS = 3  # no turn pauses this long between two statements
+CONNECT_SECONDS = 4
+# On a link that has gone silent nothing else would end the wait.
+ANSWER_SECONDS = {Mode.TURN: 15, Mode.READ: 60, Mode.ASIDE: 60, Mode.UPKEEP: None}
+LOCK_NOT_AVAILABLE = "55P03"
+# What people paste for libpq, and asyncpg would send to the server as settings.
+CLIENT_OPTIONS = ("connect_timeout", "channel_binding", "gssencmode", "keepalives", "pgbouncer", "schema")
+
+
+def _preamble(lock: bool, **settings: object) -> TextClause:
+    """Settings are local to the transaction, and the lock too, so that a pooler may stand in between."""
+    steps = [f"set_config('{name}', '{value}', true)" for name, value in settings.items()]
+    steps += [f"pg_advisory_xact_lock({TURN_LOCK})"] if lock else []
+    return text(f"SELECT {', '.join(steps)}, date_part('epoch', clock_timestamp())")
+
+
+_UNHURRIED = _preamble(False, jit="off", plan_cache_mode="force_custom_plan", idle_in_transaction_session_timeout="60s")
+_PREAMBLES = {
+    # A turn's tables go from empty to large within a second, long before statistics follow. Every one of its queries
+    # is written for an index, so the planner is left no other choice. Index scans also prune dead rows.
+    Mode.TURN: _preamble(
+        True,
+        idle_in_transaction_session_timeout=f"{FROZEN_SECONDS}s",
+        lock_timeout=f"{FROZEN_SECONDS + 1}s",
+        plan_cache_mode="force_generic_plan",
+        **dict.fromkeys(["jit", "enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"], "off"),
+        enable_sort="off",
+    ),
+    Mode.READ: _UNHURRIED,
+    Mode.ASIDE: _UNHURRIED,
+    Mode.UPKEEP: _preamble(False, jit="off"),
+}
+
+# A scheduler that freezes in the middle of sending or reading is not idle, so the server's own timeout spares it.
+_END_FROZEN = text(f"""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objid = {TURN_LOCK} AND granted AND datname = current_database()
+      AND wait_event_type = 'Client' AND query_start < clock_timestamp() - interval '{FROZEN_SECONDS} seconds'
+""")
+
+
+def plain_dsn(url: str) -> str:
+    parts = urlsplit(url)
+    options = [pair for pair in parse_qsl(parts.query) if not pair[0].startswith(CLIENT_OPTIONS)]
+    return f"postgresql://{parts.netloc}{parts.path}" + (f"?{urlencode(options)}" if options else "")
+
+
+class PostgresqlLink:
+    """One connection, with an event loop of its own so that any one thread can drive it."""
+
+    def __init__(self, url: str, mode: Mode) -> None:
+        self._mode = mode
+        self._loop = uvloop.new_event_loop()
+        self._connection: AsyncConnection | None = None
+        self._driver: Any = None
+
+        async def connect() -> Any:
+            self._driver = await asyncpg.connect(
+                plain_dsn(url),
+                timeout=CONNECT_SECONDS,
+                command_timeout=ANSWER_SECONDS[mode],
+                server_settings={"application_name": "jobfabric"},
+            )
+            return self._driver
+
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=connect,
+            poolclass=NullPool,
+            isolation_level="REPEATABLE READ" if mode is Mode.READ else "READ COMMITTED",
+            hide_parameters=True,
+        )
+
+    def run(self, work: Callable[[Tx], T]) -> T:
+        return self._loop.run_until_complete(self._run(work))
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._drop())
+        self._loop.close()
+
+    async def _run(self, work: Callable[[Tx], T]) -> T:
+        connection, tx = await self._begin()
+        try:
+            result = await connection.run_sync(lambda _: work(tx))
+            await connection.commit()
+        except (DBAPIError, OSError):
+            await self._drop()
+            raise
+        except BaseException:
+            await connection.rollback()
+            raise
+        return result
+
+    async def _begin(self) -> tuple[AsyncConnection, Tx]:
+        while True:
+            reused = self._connection is not None
+            try:
+                self._connection = self._connection or await self._engine.connect()
+                return self._connection, await self._connection.run_sync(self._open)
+            except (DBAPIError, OSError):
+                await self._drop()
+                if not reused:  # an idle connection may merely have died with an earlier server
+                    raise
+
+    def _open(self, connection: Connection) -> Tx:
+        while True:
+            asked = time.monotonic()
+            try:
+                now = connection.execute(_PREAMBLES[self._mode]).one()[-1]
+                return Tx(connection, now, time.monotonic(), asked)
+            except DBAPIError as error:
+                if getattr(error.orig, "sqlstate", None) != LOCK_NOT_AVAILABLE:
+                    raise
+            connection.rollback()
+            if connection.execute(_END_FROZEN).first():
+                log.warning("ended the turn of a scheduler that had stopped answering")
+            connection.rollback()
+
+    async def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        if self._driver is not None:
+            self._driver.terminate()  # a polite goodbye would wait on a silent link
+        if connection is not None:
+            await connection.invalidate()
+            await connection.close()

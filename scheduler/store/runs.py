@@ -1,0 +1,121 @@
+"""Reading and writing runs, which stand in `runs` for good and in `live` while they are unfinished."""
+
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, delete, select, text
+
+from ..rules.lanes import lane_of
+from ..rules.run import Run
+from ..rules.transitions import next_check
+from .bulk import FirstOfEach, Insert, Update, among
+from .tables import live, runs
+from .transaction import Tx
+
+_FIELDS = Run.__struct_fields__
+IDENTITY = _FIELDS[: _FIELDS.index("state")]
+PROGRESS = _FIELDS[_FIELDS.index("state") : _FIELDS.index("ready_at")]
+QUEUEING = _FIELDS[_FIELDS.index("ready_at") : _FIELDS.index("stored_live")]
+ENDING = ("finished_at", "result", "firings", "through")
+LIVE_COLUMNS = IDENTITY + PROGRESS + QUEUEING
+
+# The conditions of the partial indexes.
+READY = "state = 'waiting' AND hold = 0"
+BOUND = text("state <> 'waiting'")
+
+select_live = select(*(live.c[name] for name in LIVE_COLUMNS))
+_select_finished = select(*(runs.c[name] for name in IDENTITY + PROGRESS + ENDING)).where(runs.c.state.is_not(None))
+
+_LIVE_BY_NUMBER = select_live.where(among(live.c.number, "numbers"))
+_FINISHED_BY_NUMBER = _select_finished.where(among(runs.c.number, "numbers"))
+_NUMBERS = select(runs.c.number).where(runs.c.tenant == bindparam("tenant"), among(runs.c.id, "ids"))
+_EXISTING = select(runs.c.number).where(among(runs.c.number, "numbers"))
+_DELETE_LIVE = delete(live).where(among(live.c.number, "numbers"))
+_DELETE = delete(runs).where(among(runs.c.number, "numbers"))
+
+_COUNTS = ("attempts", "failures", "losses", "sequence", "story", "firings")
+_insert_run = Insert(runs, IDENTITY + _COUNTS, existing="keep")
+_insert_live = Insert(live, (*LIVE_COLUMNS, "plan", "lock", "lane", "check_at"))
+_update_live = Update(live, (*PROGRESS, *QUEUEING, "check_at", "number"))
+_finish = Update(runs, (*PROGRESS, *ENDING, "trouble", "number"))
+_reopen = Update(runs, ("state", "trouble", "finished_at", "result", *IDENTITY[1:], "number"))
+
+_new_row = attrgetter(*IDENTITY, *_COUNTS)
+_live_row = attrgetter(*LIVE_COLUMNS, "plan", "lock")
+_moved_row = attrgetter(*PROGRESS, *QUEUEING)
+_finished_row = attrgetter(*PROGRESS, *ENDING)
+_reopened_row = attrgetter(*IDENTITY[1:], "number")
+
+_first_unfinished = FirstOfEach(
+    live,
+    ("plan", "hold", "planned_at", "number", "id"),
+    "plan",
+    lambda query, c, plan: query.where(c.plan == plan).order_by(c.hold, c.planned_at, c.number).limit(bindparam("n")),
+)
+
+
+def from_live(rows: Iterable[Sequence[Any]]) -> list[Run]:
+    return [Run(*row, True) for row in rows]  # type: ignore[call-arg]
+
+
+def read_live(tx: Tx, query: Executable, **parameters: Any) -> list[Run]:
+    """`query` is made from `select_live`."""
+    return from_live(tx.rows(query, **parameters))
+
+
+def load(tx: Tx, numbers: Collection[int]) -> dict[int, Run]:
+    if not numbers:
+        return {}
+    found = {run.number: run for run in read_live(tx, _LIVE_BY_NUMBER, numbers=list(numbers))}
+    if len(found) < len(numbers):
+        rest = [number for number in numbers if number not in found]
+        found |= {row.number: Run(**row._asdict()) for row in tx.rows(_FINISHED_BY_NUMBER, numbers=rest)}
+    return found
+
+
+def find(tx: Tx, tenant: str, ids: Iterable[str]) -> dict[str, Run]:
+    return {run.id: run for run in load(tx, tx.values(_NUMBERS, tenant=tenant, ids=list(ids))).values()}
+
+
+def first_unfinished(tx: Tx, plans: Iterable[str], count: int) -> dict[str, list[Any]]:
+    """For each plan that has unfinished runs, the first few: those that are under way, then the oldest that wait."""
+    found: dict[str, list[Any]] = {}
+    for row in sorted(_first_unfinished(tx, plans, n=count), key=tuple):
+        found.setdefault(row.plan, []).append(row)
+    return found
+
+
+def reserve(tx: Tx, new: list[Run]) -> list[Run]:
+    """Store the identities of new runs. Gives those whose ids were still free; `write` must follow for them."""
+    if _insert_run(tx, list(map(_new_row, new))) == len(new):
+        return new
+    stored = set(tx.values(_EXISTING, numbers=[run.number for run in new]))
+    return [run for run in new if run.number in stored]
+
+
+def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
+    ended, entering, moved, leaving = [], [], [], []
+    for run in changed:
+        if run.finished:
+            ended.append((*_finished_row(run), None if run.state == "succeeded" else run.state, run.number))
+            if run.stored_live:
+                leaving.append(run.number)
+                run.stored_live = False
+        elif run.stored_live:
+            moved.append((*_moved_row(run), next_check(run), run.number))
+        else:
+            entering.append(run)
+            run.stored_live = True
+    _update_live(tx, moved)
+    _insert_live(tx, [(*_live_row(run), lane_of(run), next_check(run)) for run in entering])
+    if not new:
+        _reopen(tx, [(None, None, None, None, *_reopened_row(run)) for run in entering])
+    if leaving:
+        tx.execute(_DELETE_LIVE, numbers=leaving)
+    _finish(tx, ended)
+
+
+def erase(tx: Tx, numbers: list[int]) -> None:
+    tx.execute(_DELETE_LIVE, numbers=numbers)
+    tx.execute(_DELETE, numbers=numbers)

@@ -1,0 +1,363 @@
+"""The schema. Instants are seconds since the Unix epoch, and JSON is kept as text, which any value fits.
+
+A `key` is `tenant/name`, so that a batch of rows can be named by one array.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+DEFAULT_TENANT = "default"
+SYSTEM_TENANT = "system"
+
+# Byte order: quicker than a locale's, the same on both databases, and it makes a prefix a range.
+Key = Text().with_variant(Text(collation="C"), "postgresql")
+# SQLite makes a key the row id, and counts it up, only if it is spelled INTEGER.
+Number = BigInteger().with_variant(Integer, "sqlite")
+
+
+def key_of(tenant: str, name: str) -> str:
+    return f"{tenant}/{name}"
+
+
+def _required(name: str, type_: Any) -> Column[Any]:
+    return Column(name, type_, nullable=False)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    """Queries must repeat the condition with literals: a planner cannot match it against parameters."""
+    return Index(name, *columns, unique=unique, postgresql_where=text(where), sqlite_where=text(where))
+
+
+def _single_row() -> Column[int]:
+    return Column("id", Integer, primary_key=True, autoincrement=False)
+
+
+def _named() -> list[Column[Any]]:
+    return [Column("key", Key, primary_key=True), _required("tenant", Key), _required("name", Key)]
+
+
+def _layers() -> list[Column[Any]]:
+    return [
+        Column("base", Text),  # the keys that a file or `create` gave
+        Column("edit", Text),  # the keys that an edit overrides
+        Column("source", Text),  # who applied `base`
+        _required("version", Integer),
+        _required("changed_at", Double),
+    ]
+
+
+# Definitions, written through a draft.
+
+revision = Table("revision", metadata, _single_row(), _required("number", BigInteger), _required("time_data", Text))
+
+tenants = Table(
+    "tenants",
+    metadata,
+    Column("name", Key, primary_key=True),
+    _required("description", Text),
+    _required("active", Boolean),
+    _required("notify", Text),  # the channels of schedules that name none
+    _required("created_at", Double),
+)
+
+# Job specs, workers' offers and calendar stacks, by the hash of their text. They never change, so caches stay true.
+documents = Table("documents", metadata, Column("digest", Key, primary_key=True), _required("body", Text))
+
+groups = Table(
+    "job_groups",
+    metadata,
+    Column("name", Key, primary_key=True),
+    _required("description", Text),
+    Column("broker_user", Text),  # the only user that may register it
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", Key, primary_key=True),
+    _required("spec", Key),
+    _required("registered_at", Double),
+)
+
+calendars = Table("calendars", metadata, *_named(), *_layers(), _required("stack", Key), Column("valid_until", Text))
+
+schedules = Table(
+    "schedules",
+    metadata,
+    *_named(),
+    *_layers(),
+    Column("defaults", Text),  # the keys that the job's own `when=` gave
+    Column("pause", Text),
+    Column("paused_until", Double),
+    # Copied out of the layers, to search by.
+    _required("job", Key),
+    Column("calendar", Key),
+    Column("prerequisites", Text),
+    Index("schedules_job", "job"),
+    _partial("schedules_calendar", "tenant", "calendar", where="calendar IS NOT NULL"),
+    _partial("schedules_prerequisites", "tenant", where="prerequisites IS NOT NULL"),
+    _partial("schedules_paused_until", "paused_until", where="paused_until IS NOT NULL"),
+)
+
+# Schedules whose plan is older than their definition.
+marks = Table(
+    "marks",
+    metadata,
+    Column("revision", BigInteger, primary_key=True),
+    Column("key", Key, primary_key=True),
+    _required("resume", Boolean),
+    _required("stop_running", Boolean),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("number", Number, primary_key=True),
+    _required("at", Double),
+    _required("tenant", Key),
+    _required("actor", Text),
+    _required("action", Key),  # such as schedule.pause
+    _required("subject", Key),
+    Column("before", Text),
+    Column("after", Text),
+    Index("audit_tenant", "tenant", "number"),
+    Index("audit_subject", "tenant", "subject", "number"),
+)
+
+# What turns keep.
+
+fabric = Table(
+    "fabric",
+    metadata,
+    _single_row(),
+    _required("last_run", BigInteger),
+    _required("last_position", BigInteger),
+    _required("turns", BigInteger),
+    _required("turned_at", Double),
+    _required("down_from", Double),
+    _required("down_until", Double),
+    _required("probed_at", Double),
+    _required("probing_since", Double),
+    _required("bound_until", Double),
+)
+
+plans = Table(
+    "plans",
+    metadata,
+    *_named(),
+    _required("job", Key),
+    _required("state", Key),
+    Column("reason", Text),
+    Column("timing", Text),
+    _required("policy", Text),
+    _required("params", Text),
+    _required("jitter", Double),
+    Column("active_since", Double),
+    Column("stale_after", Double),
+    Column("halted", Text),
+    Column("pruned_through", Double),
+    Column("next_at", Double),
+    Column("due_at", Double),
+    Column("look_at", Double),
+    _required("fired_at", Double),
+    Column("prepared_at", Double),
+    _required("lag", SmallInteger),
+    _required("skips", Integer),
+    Column("stretch", BigInteger),
+    _partial("plans_look", "look_at", where="look_at IS NOT NULL"),
+    _partial("plans_due", "due_at", where="look_at IS NOT NULL"),
+    _partial("plans_lagging", "lag", "job", where="lag <> 0"),
+    _partial("plans_stale", "key", where="stale_after IS NOT NULL"),
+)
+
+needs = Table(
+    "needs",
+    metadata,
+    Column("prerequisite", Key, primary_key=True),
+    Column("plan", Key, primary_key=True),
+    Index("needs_plan", "plan"),
+)
+
+successes = Table(
+    "successes",
+    metadata,
+    Column("key", Key, primary_key=True),
+    _required("furthest", Double),  # the highest planned time that has succeeded
+    # The run that succeeded most recently, which a backfill makes an older one.
+    _required("planned_at", Double),
+    _required("business_date", Text),
+    _required("at", Double),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("host", Text),
+    _required("pid", BigInteger),
+    Column("broker_user", Text),
+    _required("offer", Key),
+    _required("started_at", Double),
+    _required("state", Key),
+    _required("seen_at", Double),
+    _required("reported", BigInteger),
+    _required("bound", BigInteger),
+    _required("void_through", BigInteger),
+    _required("offered_at", Double),
+    _required("claimed_at", Double),
+    _required("processes", BigInteger),
+    _required("shared", BigInteger),
+    _required("ahead", BigInteger),
+    _required("short", Text),
+    _partial("sessions_present", "id", where="state IN ('live', 'draining')"),
+)
+
+
+def _run_columns() -> list[Column[Any]]:
+    return [
+        Column("number", Number, primary_key=True, autoincrement=False),
+        _required("tenant", Key),
+        _required("id", Key),
+        Column("schedule", Key),
+        _required("job", Key),
+        _required("trigger", Key),
+        _required("planned_at", Double),
+        _required("business_date", Text),
+        _required("params", Text),
+        _required("policy", Text),
+        Column("origin", Text),
+        Column("ends_at", Double),
+        Column("state", Key),
+        Column("reason", Text),
+        _required("attempts", Integer),
+        _required("failures", Integer),
+        _required("losses", Integer),
+        Column("session", Key),
+        Column("binding", BigInteger),
+        Column("started_at", Double),
+        _required("sequence", Integer),
+        _required("story", Text),
+        Column("progress", Text),
+    ]
+
+
+# Every run. While it is unfinished, its state here is null and its row in `live` has the truth. So this large table
+# is written twice for each run, and the second write of a success changes no indexed column.
+runs = Table(
+    "runs",
+    metadata,
+    *_run_columns(),
+    Column("finished_at", Double),
+    Column("result", Text),
+    _required("firings", BigInteger),
+    Column("through", Double),
+    Column("trouble", Key),  # the state of a finished run that did not succeed
+    # A scheduled run's id is its schedule and planned time: this is what keeps a firing from running twice.
+    Index("runs_id", "tenant", "id", unique=True),
+    Index("runs_time", "tenant", "trigger", "planned_at", "number"),
+    Index("runs_job", "tenant", "job", "planned_at", "number"),
+    _partial("runs_trouble", "tenant", "trouble", "planned_at", "number", where="trouble IS NOT NULL"),
+)
+
+live = Table(
+    "live",
+    metadata,
+    *_run_columns(),
+    _required("ready_at", Double),
+    _required("hold", SmallInteger),
+    Column("alarm_at", Double),
+    Column("stale_at", Double),
+    Column("check_at", Double),
+    Column("plan", Key),
+    _required("lane", Key),
+    Column("lock", Key),
+    _partial("live_ready", "lane", "ready_at", "number", where="state = 'waiting' AND hold = 0"),
+    _partial("live_bound", "session", where="state <> 'waiting'"),
+    _partial("live_plan", "plan", "hold", "planned_at", "number", where="plan IS NOT NULL"),
+    _partial("live_locked", "lock", "lane", "number", where="hold = 1"),
+    _partial("live_check", "check_at", where="check_at IS NOT NULL"),
+)
+
+STACK_PART = -1  # the `part` under which an attempt's stack trace is kept
+
+logs = Table(
+    "logs",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("part", BigInteger, primary_key=True),
+    _required("text", Text),
+)
+
+# The outbox, which stays on as the event feed: one row for each turn and tenant.
+history = Table(
+    "history",
+    metadata,
+    Column("position", Number, primary_key=True, autoincrement=False),
+    _required("tenant", Key),
+    _required("at", Double),
+    _required("batch", LargeBinary),
+    Index("history_tenant", "tenant", "position"),
+)
+
+publisher = Table(
+    "publisher",
+    metadata,
+    _single_row(),
+    _required("position", BigInteger),  # all history up to here has reached the bus
+    _required("holder", Text),
+    _required("held_until", Double),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("number", Number, primary_key=True),
+    _required("key", Key),  # tenant/subject
+    _required("tenant", Key),
+    _required("kind", Key),
+    _required("subject", Key),
+    _required("message", Text),
+    Column("run_id", Text),
+    Column("recipient", Text),  # set if it is meant for one person
+    Column("channels", Text),  # null: the tenant's default
+    _required("count", BigInteger),
+    _required("first_at", Double),
+    _required("last_at", Double),
+    Column("recovered_at", Double),
+    Column("dismissed_at", Double),
+    _partial("alerts_active", "key", "kind", where="recovered_at IS NULL", unique=True),
+    _partial("alerts_kind", "kind", where="recovered_at IS NULL"),
+    Index("alerts_tenant", "tenant", "number"),
+)
+
+# What is still to be sent to channels.
+notices = Table(
+    "notices",
+    metadata,
+    Column("number", Number, primary_key=True),
+    _required("tenant", Key),
+    Column("channels", Text),  # null: the tenant's default
+    _required("tone", Text),  # failure or success
+    _required("title", Text),
+    _required("body", Text),
+    _required("send_at", Double),
+    _required("tries", Integer),
+    Index("notices_due", "send_at"),
+)

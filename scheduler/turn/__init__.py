@@ -1,0 +1,1 @@
+"""A turn is one transaction in which a scheduler moves runs on. `steps.take_turn` gives the order of its steps."""

@@ -1,0 +1,137 @@
+"""Runs for a schedule's past firings."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+from sqlalchemy import bindparam, select
+
+from ...timetable import Timetable
+from ..errors import Conflict, Refused
+from ..rules import transitions
+from ..rules.firing import close_stretch
+from ..rules.plan import Plan
+from ..rules.run import BEHIND, Origin, Run, run_id
+from ..store import audit, runs, tables
+from .acts import find_plan, make_way, runnable_params
+from .sequels import release_next
+from .turn import Turn
+
+FIRINGS_PER_TURN = 1000
+MAX_FIRINGS = 1_000_000
+
+_c = tables.runs.c
+_STRETCHES = select(_c.number).where(
+    _c.tenant == bindparam("tenant"),
+    _c.trouble == "missed",
+    _c.trouble.is_not(None),
+    _c.planned_at <= bindparam("last"),
+    _c.schedule == bindparam("name"),
+    _c.through >= bindparam("first"),
+    _c.firings > 1,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Backfill:
+    tenant: str
+    actor: str
+    name: str
+    first: float
+    last: float
+    again: bool  # also the firings that succeeded, or may have
+    dry_run: bool
+
+
+@dataclass(slots=True)
+class Backfilled:
+    runs: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)  # by the reason: unfinished, succeeded, lost or pruned
+    through: float | None = None  # the last firing that was looked at
+
+
+def backfill_some(turn: Turn, request: Backfill, after: float | None) -> Backfilled:
+    """One turn's share of a backfill: the first firings, or those `after` the last share."""
+    plan = find_plan(turn.tx, request.tenant, request.name)
+    params = runnable_params(turn, plan, {})
+    if plan.timing is None:
+        raise Conflict(f"the schedule {plan.name!r} has no `when`, and so no past firings; use `schedule run`")
+    if plan.rules.window:
+        raise Conflict(f"{plan.job} is a window, which cannot be opened in the past")
+    timetable = turn.catalog.timetable(turn.tx, plan.timing)
+    firings = _next_firings(turn, plan, timetable, request, after)
+    existing = runs.find(turn.tx, plan.tenant, (run_id(plan.name, firing) for firing in firings))
+    done, wanted = Backfilled(through=max(firings, default=None)), []
+    for firing in firings:
+        if why := _why_not(plan, firing, existing.get(run_id(plan.name, firing)), request.again):
+            done.left_out[why] += 1
+        else:
+            wanted.append(plan.new_run("backfill", firing, timetable.business_date(firing).isoformat()))
+    done.runs = [run.id for run in wanted]
+    if wanted and not request.dry_run:
+        make_way(turn, plan)
+        _cut_stretches(turn, plan, timetable, wanted[0].planned_at, wanted[-1].planned_at)
+        _queue(turn, plan, wanted, params, request.actor)
+        span = {"from": done.runs[0], "to": done.runs[-1], "runs": len(wanted)}
+        turn.audit.append(
+            audit.Entry(plan.tenant, request.actor, "schedule.backfill", plan.name, None, audit.text(span))
+        )
+    return done
+
+
+def _next_firings(turn: Turn, plan: Plan, timetable: Timetable, request: Backfill, after: float | None) -> list[int]:
+    # What the cursor has not passed yet is the clock's to fire.
+    until = min(request.last, turn.now, turn.now if plan.next_at is None else plan.next_at - 1)
+    if after is None:
+        after = request.first - 0.001
+        if (count := timetable.count_between(after, max(after, until))) > MAX_FIRINGS:
+            raise Refused(f"that span has {count:,} firings, over the limit of {MAX_FIRINGS:,}; backfill it in parts")
+    firings: list[int] = []
+    firing = timetable.next_after(after)
+    while firing is not None and firing <= until and len(firings) < FIRINGS_PER_TURN:
+        firings.append(firing)
+        firing = timetable.next_after(firing)
+    return firings
+
+
+def _why_not(plan: Plan, firing: int, run: Run | None, again: bool) -> str | None:
+    if run is not None and not run.finished:
+        return "unfinished"
+    if again:
+        return None
+    if run is None:  # without its record, nobody can tell that it did not succeed
+        return "pruned" if firing <= (plan.pruned_through or 0) else None
+    return run.state if run.state in ("succeeded", "lost") else None
+
+
+def _cut_stretches(turn: Turn, plan: Plan, timetable: Timetable, first: float, last: float) -> None:
+    """Take the firings from `first` to `last` out of the records that count them as missed."""
+    numbers = turn.tx.values(_STRETCHES, tenant=plan.tenant, name=plan.name, first=first, last=last)
+    for stretch in runs.load(turn.tx, numbers).values():
+        assert stretch.through is not None
+        cause = (stretch.reason or "").rpartition(": ")[0]
+        if (resumes := timetable.next_after(last)) is not None and resumes <= stretch.through:
+            rest = plan.new_run("schedule", resumes, timetable.business_date(resumes).isoformat())
+            rest.firings, rest.through = timetable.count_between(last, stretch.through), stretch.through
+            close_stretch(rest, cause, turn.now)
+            turn.add([rest])
+        stretch.through = max(stretch.planned_at, timetable.last_until(first - 1) or 0)
+        stretch.firings = 1 + timetable.count_between(stretch.planned_at, stretch.through)
+        close_stretch(stretch, cause, turn.now)
+        turn.save([stretch])
+    turn.ended = [run for run in turn.ended if run.plan != plan.key or run.state != "missed"]  # nothing new was missed
+
+
+def _queue(turn: Turn, plan: Plan, wanted: list[Run], params: str, actor: str) -> None:
+    existing = runs.find(turn.tx, plan.tenant, (run.id for run in wanted))
+    # One at a time, whatever the schedule's own overlap.
+    policy = msgspec.structs.replace(plan.rules.for_request(), overlap="queue").to_text()
+    queued = [existing.get(run.id, run) for run in wanted]
+    for run in queued:
+        run.trigger, run.job, run.params, run.policy = "backfill", plan.job, params, policy
+        run.origin, run.through, run.failures = Origin(actor=actor).to_text(), None, 0
+        transitions.reopen(run, turn.now, f"backfill by {actor}")
+        run.hold = BEHIND
+    turn.save([run for run in queued if run.number])
+    turn.add([run for run in queued if not run.number])
+    release_next(turn, {plan.key})

@@ -1,0 +1,132 @@
+"""Runs that a job, an application or a person asks for by the job's name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from ...broker.messages import Enqueue, enqueued_run_id
+from ...timetable import nearest
+from ..catalog import Job
+from ..definitions.tenants import find_tenant
+from ..errors import Conflict, NotFound, Refused
+from ..rules.parameters import write_params
+from ..rules.plan import local_date, window_end
+from ..rules.policy import Policy, make_policy
+from ..rules.run import Origin, Run
+from ..store import tables
+from .turn import Turn
+
+
+@dataclass(slots=True)
+class Request:
+    job: str
+    params: dict[str, Any] = field(default_factory=dict)
+    key: str | None = None  # the same key gives the same run, for as long as that is retained
+    at: float | None = None
+    delay: float = 0.0
+    retries: int | None = None
+    priority: int = 0
+    traceparent: str | None = None
+
+
+def enqueue(turn: Turn, tenant: str, actor: str, requests: Sequence[Request]) -> list[str]:
+    """Gives the ids of the runs. One bad request refuses them all."""
+    tx, catalog = turn.tx, turn.catalog
+    active = find_tenant(tx, tenant).active
+    jobs = catalog.current_jobs(tx, (request.job for request in requests))
+    made = []
+    for place, request in enumerate(requests, 1):
+        job = jobs.get(request.job)
+        where = f"request {place}: " if len(requests) > 1 else ""
+        if job is None or (job.spec.scope == "system" and tenant != tables.SYSTEM_TENANT):
+            names = [name for name in tx.values(select(tables.jobs.c.name)) if name != request.job]
+            hint = nearest(request.job, names) or "; start a worker that offers it"
+            raise NotFound(f"{where}there is no job {request.job!r} for the tenant {tenant!r}{hint}")
+        if not active and not job.spec.regardless:
+            raise Conflict(f"the tenant {tenant!r} is deactivated; activate it first")
+        origin = Origin(actor=actor, key=request.key, traceparent=request.traceparent)
+        at = (tx.now if request.at is None else request.at) + request.delay
+        id_ = enqueued_run_id(request.job, request.key)
+        run = _new_run(tenant, id_, request.job, job, at, request.retries, request.priority, origin)
+        try:
+            _give_params(run, job, request.params)
+        except ValueError as error:
+            raise Refused(f"{where}{request.job}: {error}") from None
+        run.move("waiting", tx.now)
+        made.append(run)
+    turn.add(made)
+    return [run.id for run in made]
+
+
+def enqueue_for_jobs(turn: Turn, asked: Sequence[tuple[Run, Enqueue]]) -> None:
+    """The asking job has gone on, so a bad request becomes a failed run. An unknown job may yet be registered."""
+    if not asked:
+        return
+    jobs = turn.catalog.current_jobs(turn.tx, (item.job for _, item in asked))
+    made = []
+    for parent, item in asked:
+        job = jobs.get(item.job)
+        # The prefix keeps a worker from taking the id of a firing that is still to come.
+        prefix = enqueued_prefix(item.job)
+        id_ = item.id if item.id.startswith(prefix) else prefix + item.id
+        origin = Origin(parent=parent.id, key=item.key, traceparent=item.traceparent)
+        run = _new_run(parent.tenant, id_, item.job, job, item.at or turn.now, item.retries, item.priority, origin)
+        run.business_date = parent.business_date
+        try:
+            _give_params(run, job, msgspec.json.decode(item.params, type=dict[str, Any]))
+            run.move("waiting", turn.now)
+        except (ValueError, RecursionError) as error:
+            run.move("failed", turn.now, str(error))
+        made.append(run)
+    turn.add(made)
+
+
+def enqueued_prefix(job: str) -> str:
+    group, _, name = job.partition("/")
+    return f"{group}.{name}@"
+
+
+def _new_run(
+    tenant: str, id_: str, name: str, job: Job | None, at: float, retries: int | None, priority: int, origin: Origin
+) -> Run:
+    rules, policy = _policy(job, retries, priority)
+    day = _utc_date(at // 86400)
+    return Run(
+        0,
+        tenant,
+        id_,
+        None,
+        name,
+        "enqueue",
+        at,
+        day,
+        "{}",
+        policy,
+        origin.to_text(),
+        window_end(rules, at),
+        ready_at=at,
+    )
+
+
+@lru_cache(maxsize=256)
+def _policy(job: Job | None, retries: int | None, priority: int) -> tuple[Policy, str]:
+    keys = {"priority": priority} | ({} if retries is None else {"retries": retries})
+    rules = make_policy(keys, job.spec if job else None)
+    return rules, rules.to_text()
+
+
+@lru_cache(maxsize=16)
+def _utc_date(days: float) -> str:
+    return local_date(days * 86400, "UTC")
+
+
+def _give_params(run: Run, job: Job | None, params: dict[str, Any]) -> None:
+    if job and job.spec.scope == "system" and run.tenant != tables.SYSTEM_TENANT:
+        raise ValueError(f"it is a system job, which the tenant {run.tenant!r} cannot run")
+    if job and job.spec.window and run.ends_at is None:
+        raise ValueError("it is a window and would never end; give it a schedule with `until` or `max_runtime`")
+    run.params = write_params(job.parameters.fit(params) if job else params)

@@ -1,0 +1,178 @@
+"""Fires the plans that are due, and makes the runs of those that soon will be."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from sqlalchemy import bindparam, func, select, text
+
+from ..rules import transitions
+from ..rules.firing import BACKLOG_RUNS, Fired, Moment, close_stretch, decide
+from ..rules.lanes import Lane
+from ..rules.plan import OUTAGE, PREPARE_SECONDS, Plan
+from ..rules.run import NEEDY, Run
+from ..store import audit, records, runs
+from ..store.alerts import Alert
+from ..store.bulk import among
+from ..store.tables import live, plans
+from .prerequisites import check_prerequisites
+from .turn import Turn
+
+PLANS_PER_TURN = 1000
+SKIPS_TO_ALERT = 3
+EXPIRY_DELAY = 2.0  # keeps the expiry of many one-shots out of the way of their runs
+
+# By due time, so that preparing a large burst never holds up a firing that comes before it.
+_TO_LOOK_AT = (
+    records.plans.select.where(plans.c.look_at <= bindparam("now"), plans.c.due_at <= bindparam("horizon"))
+    .order_by(plans.c.due_at)
+    .limit(PLANS_PER_TURN)
+)
+NEXT_LOOK = select(func.min(plans.c.look_at))
+_UNTOUCHED = select(live.c.number, live.c.plan, live.c.planned_at).where(
+    text("state = 'waiting' AND sequence = 0 AND \"trigger\" = 'schedule'"), live.c.ready_at > bindparam("since")
+)
+_UNTOUCHED_OF = _UNTOUCHED.where(among(live.c.plan, "plans"))
+_OF_PLANS = runs.select_live.where(among(live.c.plan, "plans"))
+_save_state = records.Columns(plans, "state", "reason", "key")
+
+
+def fire_due(turn: Turn) -> None:
+    rows = turn.tx.rows(_TO_LOOK_AT, now=turn.now, horizon=turn.now + PREPARE_SECONDS)
+    due = [Plan(*row) for row in rows]
+    fire(turn, [plan for plan in due if plan.next_at is not None])
+    ending = [plan for plan in due if plan.next_at is None]
+    for plan in ending:
+        _expire(turn, plan)
+    records.move_cursors(turn.tx, due)
+    _save_state(turn.tx, ending)
+
+
+def _expire(turn: Turn, plan: Plan) -> None:
+    last_due = plan.accounted_through + plan.jitter
+    if plan.state == "error":
+        return
+    if plan.prepared_at is not None and last_due + EXPIRY_DELAY > turn.now:
+        plan.due_at = plan.look_at = last_due + EXPIRY_DELAY
+        return
+    plan.aim_at(None)
+    set_state(turn, plan, "expired", "it has no firing left")
+
+
+def set_state(turn: Turn, plan: Plan, state: str, reason: str | None) -> None:
+    plan.state, plan.reason = state, reason
+    turn.tell_schedule(plan, state, reason)
+    if state in ("expired", "error"):  # nobody asked for these, so no other entry tells of them
+        turn.audit.append(
+            audit.Entry(plan.tenant, audit.SCHEDULER, f"schedule.{state}", plan.name, None, audit.text(reason))
+        )
+    if state == "error":
+        turn.alerts.append(Alert(plan.tenant, "error", plan.name, reason or "", channels=plan.rules.notify))
+
+
+def fire(turn: Turn, due: Sequence[Plan], *, editing: bool = False) -> None:
+    """Decide the plans and store their runs. The caller stores the plans."""
+    if not due:
+        return
+    reachable = turn.reachable()
+
+    @cache
+    def has_worker(tenant: str, job: str, labels: tuple[str, ...]) -> bool:
+        return bool(turn.takers(Lane(tenant, job, 0, labels, False), reachable))
+
+    moment = Moment(turn.now, turn.fabric.down_from, turn.fabric.down_until, editing)
+    unfinished = unfinished_ids(turn, (plan.key for plan in due))
+    fired = Fired()
+    for plan in due:
+        assert plan.timing is not None
+        try:
+            timetable = turn.catalog.timetable(turn.tx, plan.timing)
+        except ValueError as error:  # newer zone or holiday data may have dropped a name
+            plan.aim_at(None)
+            set_state(turn, plan, "error", str(error))
+            continue
+        worker, lag, skips = has_worker(plan.tenant, plan.job, plan.rules.on), plan.lag, plan.skips
+        decide(plan, timetable, unfinished.get(plan.key, []), worker, moment, fired)
+        if not worker and plan.lag == OUTAGE != lag:
+            turn.tell_schedule(plan, "waiting_for_job", f"no live worker offers {plan.job}")
+        if plan.skips > skips:
+            warn_of_skips(turn, plan)
+    store_fired(turn, fired)
+
+
+def warn_of_skips(turn: Turn, plan: Plan) -> None:
+    if plan.skips >= SKIPS_TO_ALERT:
+        why = f"{plan.skips} firings in a row were skipped, because an earlier run was still unfinished"
+        turn.alerts.append(Alert(plan.tenant, "skips", plan.name, why, channels=plan.rules.notify))
+
+
+def unfinished_ids(turn: Turn, keys: Iterable[str]) -> dict[str, list[str]]:
+    found = runs.first_unfinished(turn.tx, keys, BACKLOG_RUNS)
+    return {key: [row.id for row in rows] for key, rows in found.items()}
+
+
+def store_fired(turn: Turn, fired: Fired) -> list[Run]:
+    _record_missed(turn, fired.missed)
+    made = turn.add(fired.runs)
+    check_prerequisites(turn, [run for run in made if run.hold == NEEDY and not run.finished])
+    if successors := dict(fired.replaced):
+        stop_runs(
+            turn, {key: f"run {id_} replaces it" for key, id_ in successors.items()}, spare=set(successors.values())
+        )
+    return made
+
+
+def stop_runs(turn: Turn, reasons: dict[str, str], *, spare: Iterable[str] = (), waiting_only: bool = False) -> None:
+    """Stop the unfinished runs of the plans whose keys are given. A window's closing is never called off."""
+    spared = set(spare)
+    found = runs.read_live(turn.tx, _OF_PLANS, plans=list(reasons)) if reasons else []
+    chosen = [run for run in found if run.trigger != "close" and run.id not in spared]
+    chosen = [run for run in chosen if run.state == "waiting" or not waiting_only]
+    for run in chosen:
+        transitions.stop(run, turn.now, reasons[run.plan or ""])
+    turn.save(chosen)
+
+
+def _record_missed(turn: Turn, missed: Sequence[tuple[Plan, Run, int | None]]) -> None:
+    """A stretch of missed firings is one record, however many turns it takes to find them missed."""
+    earlier = runs.load(turn.tx, [number for _, _, number in missed if number is not None])
+    new, grown = [], []
+    for _, record, number in missed:
+        cause = record.reason or ""
+        stretch = earlier.get(number or 0)
+        if stretch is not None and stretch.state == "missed" and stretch.through is not None:
+            stretch.firings += record.firings
+            stretch.through, record.number = record.through, stretch.number
+            close_stretch(stretch, cause, turn.now)
+            grown.append(stretch)
+        else:
+            close_stretch(record, cause, turn.now)
+            new.append(record)
+    turn.save(grown)
+    turn.add(new)
+    for plan, record, _ in missed:
+        plan.stretch = record.number if plan.lag == OUTAGE else None
+
+
+def take_back(turn: Turn, of: dict[str, Plan]) -> None:
+    """Undo the runs that these plans made ahead of time, unless they are due or bound. The caller stores the plans."""
+    if keys := [key for key, plan in of.items() if plan.prepared_at is not None]:
+        _rewind(turn, of, turn.tx.rows(_UNTOUCHED_OF, plans=keys, since=turn.now))
+
+
+def take_back_after_outage(turn: Turn) -> None:
+    """Runs that were made ahead and fell due with no scheduler there are left to the catch-up policy, like the rest."""
+    rows = turn.tx.rows(_UNTOUCHED, since=turn.fabric.down_from)
+    affected = records.plans.get(turn.tx, {row.plan for row in rows})
+    _rewind(turn, affected, rows)
+    records.move_cursors(turn.tx, affected.values())
+
+
+def _rewind(turn: Turn, of: dict[str, Plan], untouched: Sequence[tuple[int, str, float]]) -> None:
+    numbers = []
+    for number, key, planned_at in untouched:
+        if (plan := of.get(key)) and plan.prepared_at == planned_at:
+            plan.prepared_at = None
+            plan.aim_at(planned_at)
+            numbers.append(number)
+    if numbers:
+        runs.erase(turn.tx, numbers)

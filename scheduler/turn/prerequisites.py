@@ -1,0 +1,85 @@
+"""Runs that wait until other schedules have succeeded."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import bindparam, select
+
+from ..rules.plan import Plan
+from ..rules.run import FREE, Run, instant_text, run_id
+from ..store import records, runs
+from ..store.bulk import among
+from ..store.tables import key_of, successes
+from ..store.tables import runs as runs_table
+from .turn import Turn
+
+_SUCCEEDED = select(runs_table.c.id).where(
+    runs_table.c.tenant == bindparam("tenant"), among(runs_table.c.id, "ids"), runs_table.c.state == "succeeded"
+)
+_FURTHEST = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
+
+
+def check_prerequisites(turn: Turn, needy: Sequence[Run]) -> None:
+    """Free each run for which every prerequisite's latest firing, at or before its own, has succeeded."""
+    if not needy:
+        return
+    tx = turn.tx
+    plans = _with_ancestors(turn, {key_of(run.tenant, name) for run in needy for name in run.rules.after})
+    wanted = {
+        (key, run.planned_at): _latest_firing(turn, plans, key, run.planned_at)
+        for run in needy
+        for key in (key_of(run.tenant, name) for name in run.rules.after)
+    }
+    timed: dict[str, set[str]] = {}
+    for (key, _), firing in wanted.items():
+        if firing is not None and plans[key].timing:
+            timed.setdefault(plans[key].tenant, set()).add(run_id(plans[key].name, firing))
+    succeeded = {
+        (tenant, id_) for tenant, ids in timed.items() for id_ in tx.values(_SUCCEEDED, tenant=tenant, ids=list(ids))
+    }
+    furthest = dict(tx.rows(_FURTHEST, keys=list(plans)))
+    busy = runs.first_unfinished(tx, (key for key, plan in plans.items() if not plan.timing), 1)
+
+    def awaited(run: Run, name: str) -> str | None:
+        key = key_of(run.tenant, name)
+        firing = wanted[key, run.planned_at]
+        if firing is not None and plans[key].timing:
+            return None if (run.tenant, run_id(name, firing)) in succeeded else run_id(name, firing)
+        # It has no firings of its own: it follows other schedules, or is run by hand.
+        if key in furthest and furthest[key] >= (firing or 0) and key not in busy:
+            return None
+        return name if firing is None else f"{name} (for {instant_text(firing)})"
+
+    for run in needy:
+        if missing := [what for name in run.rules.after if (what := awaited(run, name))]:
+            reason = f"it waits for {' and '.join(missing)} to succeed"
+            if reason != run.reason:
+                run.move("waiting", turn.now, reason)
+        else:
+            run.hold, run.reason = FREE, None
+    turn.save(needy)
+
+
+def _with_ancestors(turn: Turn, keys: Iterable[str]) -> dict[str, Plan]:
+    found: dict[str, Plan] = {}
+    while fresh := records.plans.get(turn.tx, keys):
+        found |= fresh
+        keys = {key_of(plan.tenant, name) for plan in fresh.values() if not plan.timing for name in plan.rules.after}
+        keys -= found.keys()
+    return found
+
+
+def _latest_firing(turn: Turn, plans: dict[str, Plan], key: str, until: float) -> float | None:
+    """A chained schedule fires for the latest firing of those that it follows."""
+    firings, seen, pending = [], {key}, [key]
+    while pending:
+        if (plan := plans.get(pending.pop())) is None:
+            continue
+        if not plan.timing:
+            above = {key_of(plan.tenant, name) for name in plan.rules.after} - seen
+            seen |= above
+            pending += above
+        elif plan.state != "error" and (firing := turn.catalog.timetable(turn.tx, plan.timing).last_until(until)):
+            firings.append(firing)
+        elif plan.state == "error":
+            firings.append(int(until))  # it is not firing, so no success can be recent enough
+    return max(firings, default=None)

@@ -1,0 +1,144 @@
+"""Brings plans up to date with their definitions. Whatever changes a definition only leaves a mark for this step."""
+
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import bindparam, delete, func, select
+
+from ...timetable import jitter
+from ..catalog import Job
+from ..resolve import resolve
+from ..rules.layers import StoredSchedule
+from ..rules.plan import Plan
+from ..rules.policy import seconds_in
+from ..store import alerts, records
+from ..store.bulk import Insert, among
+from ..store.tables import calendars, key_of, marks, needs, successes, tenants
+from .firing import fire, set_state, stop_runs, take_back
+from .turn import Turn
+
+MARKS_PER_TURN = 1000
+
+# The newest first, so that a pause does not wait behind a large apply.
+NEWEST_MARK = select(func.max(marks.c.revision))
+_MARKS = select(marks).where(marks.c.revision == bindparam("number")).order_by(marks.c.key).limit(MARKS_PER_TURN)
+_UNMARK = delete(marks).where(marks.c.revision == bindparam("number"), among(marks.c.key, "keys"))
+_STACKS = select(calendars.c.key, calendars.c.stack).where(among(calendars.c.key, "keys"))
+_ACTIVE = select(tenants.c.name).where(among(tenants.c.name, "names"), tenants.c.active)
+_FORGET_NEEDS = delete(needs).where(among(needs.c.plan, "keys"))
+_FORGET_SUCCESSES = delete(successes).where(among(successes.c.key, "keys"))
+_insert_needs = Insert(needs, existing="keep")
+
+
+def replan_marked(turn: Turn, revision: int) -> None:
+    rows = turn.tx.rows(_MARKS, number=revision)
+    keys = [row.key for row in rows]
+    turn.tx.execute(_UNMARK, number=revision, keys=keys)
+    replan(turn, keys, halts={row.key: None for row in rows if row.resume})
+    stop_runs(turn, {row.key: "its calendar was changed" for row in rows if row.stop_running})
+
+
+def replan(turn: Turn, keys: Collection[str], halts: Mapping[str, str | None]) -> None:
+    """`halts` says which schedules a job has just halted, and why, or with None that someone has resumed them."""
+    tx = turn.tx
+    schedules, old = records.schedules.get(tx, keys), records.plans.get(tx, keys)
+    jobs = turn.catalog.current_jobs(tx, (each.job for each in schedules.values()))
+    named = {key_of(each.tenant, each.calendar) for each in schedules.values() if each.calendar}
+    stacks = dict(tx.rows(_STACKS, keys=list(named)))
+    active = set(tx.values(_ACTIVE, names=list({each.tenant for each in schedules.values()})))
+
+    new = {}
+    for key, schedule in schedules.items():
+        stack = stacks.get(key_of(schedule.tenant, schedule.calendar or ""))
+        halted = halts.get(key, old[key].halted if key in old else None)
+        new[key] = _make_plan(schedule, jobs.get(schedule.job), stack, schedule.tenant in active, halted)
+        _continue_from(old.get(key), new[key], schedule, turn.now)
+
+    # Under the old plan, what is already due is settled, and what was made ahead is undone.
+    take_back(turn, old)
+    broken_off = [plan for key, plan in old.items() if key not in new or not _same_course(plan, new[key])]
+    fire(
+        turn,
+        [plan for plan in broken_off if plan.due_at is not None and plan.due_at <= turn.now and plan.next_at],
+        editing=True,
+    )
+
+    for key, plan in new.items():
+        _aim(turn, old.get(key), plan)
+    records.plans.put(tx, new.values())
+    tx.execute(_FORGET_NEEDS, keys=list(old))
+    _insert_needs(tx, [(key_of(plan.tenant, name), key) for key, plan in new.items() for name in plan.rules.after])
+    mended = [key for key, plan in new.items() if key in old and old[key].state == "error" != plan.state]
+    alerts.recover_where(tx, mended, lambda alert: alert.kind == "error")
+    _delete(turn, [plan for key, plan in old.items() if key not in new])
+
+
+def _make_plan(schedule: StoredSchedule, job: Job | None, stack: str | None, active: bool, halted: str | None) -> Plan:
+    keys = schedule.settings()
+    resolved = resolve(schedule.tenant, keys, job, stack)
+    plan = Plan(schedule.key, schedule.tenant, schedule.name, schedule.job, halted=halted)
+    plan.timing, plan.policy, plan.params = resolved.timing, resolved.policy, resolved.params
+    plan.stale_after = seconds_in(keys.get("stale_after"))
+    if bound := seconds_in(keys.get("jitter")):
+        plan.jitter = jitter(schedule.name, bound)
+    if resolved.problems or halted:
+        problems = (f"{'.'.join(path)}: {why}" for path, why in resolved.problems.items())
+        plan.state, plan.reason = "error", "; ".join(problems) or halted
+    elif not keys.get("enabled", True):
+        plan.state = "disabled"
+    elif not active and not (job and job.spec.regardless):
+        plan.state, plan.reason = "disabled", "its tenant is deactivated"
+    elif pause := schedule.paused:
+        plan.state, plan.reason = "paused", f"paused by {pause.by}" + (f": {pause.note}" if pause.note else "")
+    return plan
+
+
+def _continue_from(old: Plan | None, plan: Plan, schedule: StoredSchedule, now: float) -> None:
+    """Say since when the plan fires, if it does. Nothing from before then is made up."""
+    if plan.state == "paused":
+        plan.active_since = schedule.paused_until  # it starts again by itself, even if no scheduler runs just then
+    elif plan.state == "scheduled":
+        since = old.active_since if old else None
+        plan.active_since = now if since is None else min(since, now)
+
+
+def _same_course(old: Plan, new: Plan) -> bool:
+    """Whether the new plan can simply go on from the old one's cursor."""
+    fields = ("timing", "job", "params", "jitter", "active_since")
+    return all(getattr(old, name) == getattr(new, name) for name in fields)
+
+
+def _aim(turn: Turn, old: Plan | None, plan: Plan) -> None:
+    state, reason = plan.state, plan.reason
+    if old:
+        plan.fired_at, plan.prepared_at, plan.pruned_through = old.fired_at, old.prepared_at, old.pruned_through
+    if plan.timing and plan.active_since is not None:
+        try:
+            timetable = turn.catalog.timetable(turn.tx, plan.timing)
+        except ValueError as error:
+            state, reason, plan.active_since = "error", str(error), None
+        else:
+            if old and _same_course(old, plan):
+                plan.aim_at(old.next_at)
+                plan.lag, plan.skips, plan.stretch = old.lag, old.skips, old.stretch
+            else:
+                # A firing that has passed, but that its jitter still delays, is not settled yet.
+                since = max(turn.now - (old.jitter if old else 0), plan.active_since - 0.001, plan.accounted_through)
+                plan.aim_at(timetable.next_after(since))
+            if plan.upcoming(turn.now) is None and state == "scheduled":
+                state, reason = "expired", "it has no firing left"
+    if old and (old.state, old.reason) == (state, reason):
+        plan.state, plan.reason = state, reason
+    else:
+        set_state(turn, plan, state, reason)
+
+
+def _delete(turn: Turn, gone: list[Plan]) -> None:
+    if not gone:
+        return
+    keys = [plan.key for plan in gone]
+    stop_runs(turn, dict.fromkeys(keys, "its schedule was deleted"), waiting_only=True)
+    records.plans.delete(turn.tx, keys)
+    turn.tx.execute(_FORGET_SUCCESSES, keys=keys)
+    alerts.recover_where(turn.tx, keys, lambda alert: alert.kind == "error")
+    for plan in gone:
+        turn.tell_schedule(plan, "deleted")

@@ -1,0 +1,139 @@
+"""What follows when runs have finished."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import bindparam, func, select, text, update
+
+from ..rules import transitions
+from ..rules.firing import Fired, admit
+from ..rules.plan import Plan
+from ..rules.run import BEHIND, FREE, NEEDY, Origin, Run
+from ..store import records, runs
+from ..store.bulk import Insert, among
+from ..store.tables import key_of, live, needs, plans, successes
+from .firing import store_fired, unfinished_ids, warn_of_skips
+from .outcomes import tell_outcomes
+from .prerequisites import check_prerequisites
+from .turn import Turn
+
+_SUCCESSES = select(successes).where(among(successes.c.key, "keys"))
+_FURTHEST = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
+_DEPENDANTS = select(needs.c.plan).where(among(needs.c.prerequisite, "keys")).distinct()
+_NEEDY = runs.select_live.where(among(live.c.plan, "plans"), live.c.hold == NEEDY)
+_REFILL = update(plans).where(among(plans.c.key, "keys"), text("lag = 2")).values(look_at=bindparam("look"))
+_ANY_BACKLOG = select(plans.c.key).where(text("lag <> 0 AND lag = 2")).limit(1)
+_FIRST_LOCKED = select(func.min(live.c.number)).where(among(live.c.lock, "locks"), text("hold = 1"))
+_FIRST_LOCKED = _FIRST_LOCKED.group_by(live.c.lock, live.c.lane)
+_put_successes = Insert(successes, existing="replace")
+
+
+def follow_up(turn: Turn) -> None:
+    while turn.ended:
+        ended, turn.ended = turn.ended, []
+        turn.add([_closing_run(run, turn.now) for run in ended if run.attempts and run.rules.on_close])
+        tell_outcomes(turn, ended)
+        if keys := {run.plan for run in ended if run.plan}:
+            succeeded = _note_successes(turn, ended)
+            release_next(turn, keys)
+            _refill(turn, keys)
+            _wake_dependants(turn, keys, succeeded)
+    _unlock(turn)
+
+
+def _closing_run(window: Run, now: float) -> Run:
+    """A window's `on_close` is a run of its own, which the next window has to wait for like any other."""
+    rules = msgspec.structs.replace(
+        window.rules.for_request(), window=False, on_close=False, max_runtime=None, overlap="allow"
+    )
+    suffix = "-close" if window.attempts == 1 else f"-close-{window.attempts}"
+    run = Run(
+        0,
+        window.tenant,
+        window.id + suffix,
+        window.schedule,
+        window.job,
+        "close",
+        window.planned_at,
+        window.business_date,
+        window.params,
+        rules.to_text(),
+        Origin(parent=window.id).to_text(),
+        ready_at=now,
+    )
+    run.move("waiting", now)
+    return run
+
+
+def _note_successes(turn: Turn, ended: Sequence[Run]) -> set[str]:
+    good = [run for run in ended if run.state == "succeeded" and run.schedule and run.trigger != "close"]
+    latest = {run.plan or "": run for run in sorted(good, key=lambda run: run.planned_at)}
+    if latest:
+        furthest = dict(turn.tx.rows(_FURTHEST, keys=list(latest)))
+        rows = [
+            (key, max(run.planned_at, furthest.get(key, 0.0)), run.planned_at, run.business_date, turn.now)
+            for key, run in latest.items()
+        ]
+        _put_successes(turn.tx, rows)
+    return set(latest)
+
+
+def release_next(turn: Turn, keys: set[str]) -> None:
+    """Of each plan that has nothing under way, let the oldest run that stands behind go on."""
+    heads = [rows[0].number for rows in runs.first_unfinished(turn.tx, keys, 1).values() if rows[0].hold == BEHIND]
+    released = list(runs.load(turn.tx, heads).values())
+    for run in released:
+        transitions.release(run)
+    turn.save([run for run in released if run.hold == FREE])
+    check_prerequisites(turn, [run for run in released if run.hold == NEEDY])
+
+
+def _refill(turn: Turn, keys: set[str]) -> None:
+    if turn.tx.value(_ANY_BACKLOG) and turn.tx.execute(_REFILL, keys=list(keys), look=turn.now).rowcount:
+        turn.wake_by(turn.now)
+
+
+def _wake_dependants(turn: Turn, ended: set[str], succeeded: set[str]) -> None:
+    dependants = turn.tx.values(_DEPENDANTS, keys=list(ended))
+    if not dependants:
+        return
+    check_prerequisites(turn, runs.read_live(turn.tx, _NEEDY, plans=list(dependants)))
+    found = records.plans.get(turn.tx, dependants).values()
+    chains = [plan for plan in found if not plan.timing and plan.state == "scheduled"]
+    _fire_chains(turn, [plan for plan in chains if not succeeded.isdisjoint(_prerequisites(plan))])
+
+
+def _prerequisites(plan: Plan) -> list[str]:
+    return [key_of(plan.tenant, name) for name in plan.rules.after]
+
+
+def _fire_chains(turn: Turn, chains: Sequence[Plan]) -> None:
+    """A schedule with `after` and no `when` fires once each of those has succeeded anew, for the latest of them."""
+    if not chains:
+        return
+    known: dict[str, Any] = {
+        row.key: row for row in turn.tx.rows(_SUCCESSES, keys=[key for plan in chains for key in _prerequisites(plan)])
+    }
+    unfinished = unfinished_ids(turn, (plan.key for plan in chains))
+    fired = Fired()
+    for plan in chains:
+        since = max(plan.fired_at, plan.active_since or 0.0)
+        rows = [known[key] for key in _prerequisites(plan) if key in known and known[key].at > since]
+        if len(rows) == len(plan.rules.after):
+            last = max(rows, key=lambda row: row.planned_at)
+            plan.fired_at = turn.now
+            run = plan.new_run("chain", last.planned_at, last.business_date, ready_at=turn.now)
+            admit(plan, run, unfinished.get(plan.key, []), turn.now, fired)
+            warn_of_skips(turn, plan)
+    store_fired(turn, fired)
+    records.move_cursors(turn.tx, chains)
+
+
+def _unlock(turn: Turn) -> None:
+    """Let the first run of each lane try again for a lock that may be free. Dispatch picks one and parks the others."""
+    if turn.unlocked:
+        freed = list(runs.load(turn.tx, turn.tx.values(_FIRST_LOCKED, locks=list(turn.unlocked))).values())
+        for run in freed:
+            run.hold, run.reason = FREE, None
+        turn.save(freed)

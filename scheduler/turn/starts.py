@@ -1,0 +1,58 @@
+"""Tells workers to start the attempts that are bound to them."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw
+from sqlalchemy import select
+
+from ...broker.messages import Start
+from ..rules.run import Run
+from ..store.bulk import among
+from ..store.tables import successes
+from .turn import Turn
+
+_LAST_SUCCESS = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
+
+
+def send_starts(turn: Turn, bound: Sequence[Run]) -> None:
+    curious = _wanting_context(turn, bound)
+    plans = [run.plan for run in bound if run.schedule and (run.session, run.job) in curious] if curious else []
+    last_success = dict(turn.tx.rows(_LAST_SUCCESS, keys=plans)) if plans else {}
+    for run in bound:
+        assert run.session is not None and run.binding is not None
+        rules, command = run.rules, turn.command(run.session)
+        start = Start(
+            run.number,
+            run.binding,
+            run.id,
+            run.tenant,
+            run.job,
+            run.trigger,
+            run.attempts,
+            run.planned_at,
+            run.ready_at,
+            run.business_date,
+            Raw(run.params),
+            run.schedule,
+            None if rules.window else rules.max_runtime,
+            rules.stop_grace,
+            run.ends_at,
+            run.trigger == "close",
+        )
+        if run.origin and "traceparent" in run.origin:
+            start.traceparent = run.came_from.traceparent
+        if curious and (run.session, run.job) in curious:
+            start.last_success = last_success.get(run.plan)
+            if rules.stack:
+                start.calendar = rules.stack
+                command.calendars[rules.stack] = turn.catalog.stack(turn.tx, rules.stack)
+        command.starts.append(start)
+
+
+def _wanting_context(turn: Turn, bound: Sequence[Run]) -> set[tuple[str | None, str]]:
+    tx, catalog = turn.tx, turn.catalog
+    return {
+        (session, job)
+        for session, job in {(run.session, run.job) for run in bound}
+        if session and catalog.job(tx, catalog.offer(tx, turn.sessions[session].offer).jobs[job]).spec.context
+    }

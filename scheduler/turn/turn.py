@@ -1,0 +1,187 @@
+"""What the steps of one turn share.
+
+Turns follow each other, across all schedulers. So a step may read a run, decide and write it with no thought of races.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import msgspec
+from sqlalchemy import text
+
+from ...broker.events import Event, RunEvent, ScheduleEvent, WorkerEvent
+from ...broker.messages import VERSION, Command, Stop
+from ..catalog import Catalog
+from ..rules.lanes import Lane, Taker
+from ..rules.plan import Plan
+from ..rules.run import Run
+from ..rules.session import Session
+from ..store import alerts, audit, batches, records, runs, tables
+from ..store.bulk import Insert
+from ..store.transaction import Tx
+
+MAX_EVENT_RESULT_CHARS = 1000
+
+_PRESENT = records.sessions.select.where(text("state IN ('live', 'draining')"))
+_append_history = Insert(tables.history)
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Fabric(msgspec.Struct):
+    """The one row of the `fabric` table."""
+
+    id: int
+    last_run: int
+    last_position: int
+    turns: int
+    turned_at: float
+    down_from: float  # the latest stretch in which no scheduler took a turn
+    down_until: float
+    probed_at: float
+    probing_since: float  # probes have passed through the report queue without a break since then
+    bound_until: float  # the latest time for which an attempt was bound in advance
+
+
+_save_fabric = records.Columns(tables.fabric, *Fabric.__struct_fields__[1:], "id")
+_save_sessions = records.Columns(tables.sessions, *Session.__struct_fields__[6:], "id")
+
+
+class Turn:
+    def __init__(self, tx: Tx, fabric: Fabric, catalog: Catalog, lease: float) -> None:
+        self.tx = tx
+        self.now = tx.now
+        self.fabric = fabric
+        self.catalog = catalog
+        self.lease = lease
+        self.wake_at = self.now + 3600  # when there will next be something to do
+        self.ended: list[Run] = []  # runs that finished, and whose sequels are still to come
+        self.unlocked: set[str] = set()  # locks that may have come free
+        self.events: defaultdict[str, list[Event]] = defaultdict(list)  # by tenant
+        self.logged: list[RunEvent] = []  # for the service log
+        self.alerts: list[alerts.Alert] = []
+        self.audit: list[audit.Entry] = []
+        self.commands: dict[str, Command] = {}
+        self._touched: dict[str, Session] = {}
+
+    def wake_by(self, instant: float | None) -> None:
+        if instant is not None:
+            self.wake_at = min(self.wake_at, instant)
+
+    @cached_property
+    def sessions(self) -> dict[str, Session]:
+        """Those that are present, and any other that this turn has heard from."""
+        return {row[0]: Session(*row) for row in self.tx.rows(_PRESENT)}
+
+    def touch(self, session: Session) -> None:
+        self._touched[session.id] = session
+
+    def command(self, session: str) -> Command:
+        """What the session is told once this turn is committed."""
+        if session not in self.commands:
+            self.commands[session] = Command(VERSION, self.now, self.lease)
+        return self.commands[session]
+
+    def reachable(self) -> list[Session]:
+        return [session for session in self.sessions.values() if session.reachable(self.now, self.lease)]
+
+    def takers(self, lane: Lane, sessions: Sequence[Session]) -> list[Taker]:
+        return takers(self.tx, self.catalog, lane, sessions)
+
+    def add(self, new: list[Run]) -> list[Run]:
+        """Store new runs. Gives them back, less any whose id is taken."""
+        for number, run in enumerate(new, self.fabric.last_run + 1):
+            run.number = number
+        self.fabric.last_run += len(new)
+        new = runs.reserve(self.tx, new)
+        self.save(new, new=True)
+        return new
+
+    def save(self, changed: Sequence[Run], *, new: bool = False) -> None:
+        for run in changed:
+            if run.steps:
+                self._tell(run)
+        runs.write(self.tx, changed, new=new)
+
+    def _tell(self, run: Run) -> None:
+        """Turn a run's new steps into its story, its events, and work for the steps that follow."""
+        events, rules = self.events[run.tenant], run.rules
+        planned_at = datetime.fromtimestamp(run.planned_at, UTC)
+        for step in run.steps:
+            run.sequence += 1
+            event = RunEvent(
+                f"{run.number}.{run.sequence}",
+                run.tenant,
+                run.id,
+                run.schedule,
+                run.job,
+                step.state,
+                run.sequence,
+                datetime.fromtimestamp(step.at, UTC),
+                planned_at,
+                run.trigger,
+                step.attempt,
+                step.reason,
+                step.session,
+            )
+            events.append(event)
+            if rules.log:
+                self.logged.append(event)
+        run.story += _encode_lines(run.steps).decode()
+        run.steps = ()
+        if run.finished:
+            self.ended.append(run)
+            if run.result is not None and len(run.result) <= MAX_EVENT_RESULT_CHARS:
+                event.result = msgspec.Raw(run.result)
+        elif run.state == "stopping":
+            self.send_stop(run)
+        if rules.lock and (run.finished or run.state == "waiting"):
+            self.unlocked.add(tables.key_of(run.tenant, rules.lock))
+
+    def send_stop(self, run: Run) -> None:
+        assert run.session is not None and run.binding is not None
+        self.command(run.session).stops.append(Stop(run.number, run.binding))
+
+    def tell_schedule(self, plan: Plan, state: str, reason: str | None = None) -> None:
+        events = self.events[plan.tenant]
+        id_ = f"s{self.fabric.turns}.{plan.tenant}.{len(events)}"
+        events.append(ScheduleEvent(id_, plan.tenant, plan.name, state, datetime.fromtimestamp(self.now, UTC), reason))
+
+    def tell_worker(self, session: Session) -> None:
+        events = self.events[tables.SYSTEM_TENANT]
+        id_ = f"w{self.fabric.turns}.{len(events)}"
+        events.append(WorkerEvent(id_, session.id, session.host, session.state, datetime.fromtimestamp(self.now, UTC)))
+
+    def close(self) -> None:
+        """Write what the steps left to be written once."""
+        fabric = self.fabric
+        rows = [
+            (position, tenant, self.now, batches.pack(events))
+            for position, (tenant, events) in enumerate(self.events.items(), fabric.last_position + 1)
+        ]
+        _append_history(self.tx, rows)
+        alerts.raise_all(self.tx, self.alerts)
+        audit.record(self.tx, self.audit)
+        _save_sessions(self.tx, self._touched.values())
+        for session, command in self.commands.items():
+            if session in self.sessions:
+                command.void_through = self.sessions[session].void_through
+        fabric.last_position += len(rows)
+        fabric.turns += 1
+        fabric.turned_at = self.now + time.monotonic() - self.tx.began  # a long turn is no outage
+        _save_fabric(self.tx, [fabric])
+
+
+def takers(tx: Tx, catalog: Catalog, lane: Lane, sessions: Sequence[Session]) -> list[Taker]:
+    """Those of the sessions that may be given the lane's runs."""
+    found = []
+    for session in sessions:
+        offer = catalog.offer(tx, session.offer)
+        digest = offer.jobs.get(lane.job)
+        if digest is not None and offer.labels.issuperset(lane.labels):
+            spec = catalog.job(tx, digest).spec
+            if spec.scope == "tenant" or lane.tenant == tables.SYSTEM_TENANT:
+                found.append(Taker(session, digest, spec.shared and not lane.alone))
+    return found
