@@ -1,0 +1,114 @@
+"""Connections to SMTP and IMAP servers: encrypted and verified, unless the worker's configuration says otherwise."""
+
+import contextlib
+import smtplib
+import ssl
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, SecretStr, model_validator
+
+from ..workers import Context, Fail
+from .extras import require_extra
+from .fields import AbsolutePath, Duration
+from .tls import verifying_context
+
+if TYPE_CHECKING:
+    from imapclient import IMAPClient
+
+_TLS_PORTS = (465, 993)
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class MailServerError(Exception):
+    """The server is unreachable, silent or busy. That may pass, so the run's retries apply."""
+
+
+class MailServer(BaseModel):
+    host: str
+    port: Port
+    security: Literal["tls", "starttls", "none"] | None = None
+    ca_file: AbsolutePath | None = None
+    user: str | None = None
+    password: SecretStr | None = None
+    timeout: Duration = timedelta(seconds=30)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.user is None) != (self.password is None):
+            raise ValueError("give both `user` and `password`")
+        self.security = self.security or ("tls" if self.port in _TLS_PORTS else "starttls")
+        return self
+
+    def __str__(self) -> str:
+        return f"the mail server {self.host}:{self.port}"
+
+    def login(self, ctx: Context) -> tuple[str, str] | None:
+        if self.user is None or self.password is None:
+            return None
+        password = self.password.get_secret_value()
+        if password.startswith("secret:"):
+            password = ctx.secret(password).get_secret_value()
+        if not (self.user + password).isascii():
+            raise Fail(f"the login for {self} must be in ASCII; use another password")
+        return self.user, password
+
+
+@contextlib.contextmanager
+def open_smtp(ctx: Context, server: MailServer) -> Iterator[smtplib.SMTP]:
+    context, timeout = verifying_context(server.ca_file), server.timeout.total_seconds()
+    with contextlib.ExitStack() as stack:
+        with _explaining(server):
+            if server.security == "tls":
+                smtp: smtplib.SMTP = smtplib.SMTP_SSL(server.host, server.port, timeout=timeout, context=context)
+            else:
+                smtp = smtplib.SMTP(server.host, server.port, timeout=timeout)
+            stack.callback(smtp.close)
+            smtp.ehlo_or_helo_if_needed()
+            if server.security == "starttls":
+                _require_starttls(server, smtp.has_extn("starttls"))
+                smtp.starttls(context=context)
+            if login := server.login(ctx):
+                smtp.login(*login)
+        yield smtp
+        with contextlib.suppress(OSError):
+            smtp.quit()
+
+
+@contextlib.contextmanager
+def open_imap(ctx: Context, server: MailServer) -> Iterator["IMAPClient"]:
+    require_extra("mail", "imapclient", "reading a mailbox")
+    from imapclient import IMAPClient
+
+    context, timeout = verifying_context(server.ca_file), server.timeout.total_seconds()
+    with (
+        _explaining(server, IMAPClient.Error),
+        IMAPClient(
+            server.host, server.port, ssl=server.security == "tls", ssl_context=context, timeout=timeout
+        ) as imap,
+    ):
+        if server.security == "starttls":
+            _require_starttls(server, imap.has_capability("STARTTLS"))
+            imap.starttls(context)
+        if login := server.login(ctx):
+            imap.login(*login)
+        yield imap
+
+
+def _require_starttls(server: MailServer, offered: bool) -> None:
+    if not offered:
+        raise Fail(f'{server} offers no encryption; use its TLS port, or set `security = "none"` on a trusted network')
+
+
+@contextlib.contextmanager
+def _explaining(server: MailServer, trouble: type[Exception] = OSError) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLCertVerificationError as error:
+        raise Fail(
+            f"the certificate of {server} is not trusted: {error.verify_message}; correct `host`, or give a `ca_file`"
+        ) from None
+    except (OSError, trouble) as error:
+        raise MailServerError(f"{server}: {error}; check the server, its address and the login") from None

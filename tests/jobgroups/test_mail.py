@@ -1,0 +1,291 @@
+"""Against aiosmtpd and pymap, on loopback."""
+
+import contextlib
+import email
+import imaplib
+import ssl
+import subprocess
+import sys
+
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from jobfabric.jobgroups.extras import install_command
+from jobfabric.jobgroups.mail import inbound, outbound
+from jobfabric.workers.testing import run_job
+from tests.jobgroups.kit import Queues, Running, configure
+from tests.support import eventually, free_port
+from tests.support.certificates import Certificates
+from tests.support.processes import listening
+
+LOGIN = {"user": "ada", "password": "secret:mail"}
+SECRETS = {"mail": "hunter2"}
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def queues(monkeypatch, broker_url):
+    monkeypatch.setenv("JOBFABRIC_BROKER_URL", broker_url)
+    with contextlib.closing(Queues(broker_url)) as queues:
+        yield queues
+
+
+class PostOffice:
+    """Treats each address as its name says."""
+
+    def __init__(self):
+        self.mails = []
+        self.busy = 1
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if address.startswith("banned"):
+            return "550 not from you"
+        envelope.mail_from = address
+        return "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("unknown"):
+            return "550 no such user"
+        if address.startswith("busy") and self.busy:
+            self.busy -= 1
+            return "451 try later"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        if "crash@to.test" in envelope.rcpt_tos:
+            server.transport.abort()
+        else:
+            self.mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content)))
+        return "250 OK"
+
+
+@pytest.fixture
+def smtp(monkeypatch, tmp_path, certificates, queues):
+    """Starts a server, and configures the bridge `out` for it."""
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificates.server_certificate, certificates.server_key)
+    kinds = {
+        "starttls": {"tls_context": context, "require_starttls": True, "auth_required": True},
+        "tls": {"ssl_context": context, "auth_require_tls": False},
+        "plain": {"auth_require_tls": False},
+    }
+
+    def authenticate(server, session, envelope, mechanism, login):
+        return AuthResult(success=(login.login, login.password) == (b"ada", b"hunter2"), handled=False)
+
+    def start(kind="starttls", **keys):
+        office, port = PostOffice(), free_port()
+        server = Controller(office, "127.0.0.1", port, authenticator=authenticate, **kinds[kind])
+        server.start()
+        stack.callback(server.stop)
+        table = {"host": "localhost", "port": port, "ca_file": str(certificates.authority), "queue": queues.name}
+        table |= LOGIN | {"sender": "office@from.test", "to": "usual@to.test", "interval": "0.05s"} | keys
+        configure(monkeypatch, tmp_path, {"mail-outbound": {"out": {k: v for k, v in table.items() if v}}})
+        return office
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+@pytest.mark.parametrize(("kind", "queue_type"), [("starttls", "classic"), ("tls", "quorum")])
+def test_messages_go_out_in_order_and_then_leave_the_queue(smtp, queues, kind, queue_type):
+    office = smtp(kind, security=kind)
+    queues.declare(queues.name, queue_type=queue_type)
+    queues.publish(queues.name, b"one\n.\nmore", {"subject": "First\r\nBcc: x@to.test", "to": "ann@to.test"})
+
+    with Running(outbound, "out", secrets=SECRETS) as window:
+        window.until(lambda: office.mails)
+        queues.channel.basic_publish("", queues.name, b"two")
+        window.until(lambda: len(office.mails) == 2)
+
+    assert [(to, mail["Subject"], mail.get_payload()) for to, mail in office.mails] == [
+        (["ann@to.test"], "First Bcc: x@to.test", "one\r\n.\r\nmore\r\n"),
+        (["usual@to.test"], "", "two\r\n"),
+    ]
+    assert (window.run.result["sent"], queues.depth(queues.name)) == (2, 0)
+
+
+def test_poison_messages_neither_block_nor_vanish(smtp, queues):
+    office = smtp(retry_delay="0.05s", tries=2)
+    queues.declare(queues.name)
+    queues.publish(queues.name, b"malformed", {"to": "nobody"}, expiration="60000", message_id="kept")
+    queues.publish(queues.name, b"\xff")
+    queues.publish(queues.name, b"unknown", {"to": "unknown@to.test"})
+    queues.publish(queues.name, b"crash", {"to": "crash@to.test"})
+    queues.publish(queues.name, b"good")
+
+    with Running(outbound, "out", secrets=SECRETS) as window:
+        window.until(lambda: window.log.count(f"went to '{queues.name}.failed'") == 4)
+
+    failed = queues.take_all(f"{queues.name}.failed")
+    assert [body for _, body in failed] == [b"malformed", b"\xff", b"unknown", b"crash"]
+    assert (failed[0][0].message_id, failed[0][0].expiration) == ("kept", None)
+    assert failed[2][0].headers["mail_error"] == "550 no such user"
+    assert [mail.get_payload() for _, mail in office.mails] == ["good\r\n"]
+
+
+def test_each_recipient_has_a_fate_of_their_own_and_none_gets_the_mail_twice(smtp, queues):
+    office = smtp(retry_delay="0.05s")
+    queues.declare(queues.name)
+    queues.publish(queues.name, b"news", {"to": "ann@to.test, busy@to.test", "cc": "unknown@to.test"})
+
+    with Running(outbound, "out", secrets=SECRETS) as window:
+        window.until(lambda: len(office.mails) == 2)
+
+    assert [to for to, _ in office.mails] == [["ann@to.test"], ["busy@to.test"]]
+    ((properties, _),) = queues.take_all(f"{queues.name}.failed")
+    assert properties.headers["mail_recipients"] == ["unknown@to.test"]
+    assert queues.depth(f"{queues.name}.deferred") == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"ca_file": None}, "is not trusted"),
+        ({"host": "127.0.0.1"}, "is not trusted"),
+        ({"kind": "plain"}, "offers no encryption"),
+        ({"password": "wrong"}, "535"),
+        ({"port": free_port()}, "refused"),
+    ],
+)
+def test_a_server_that_cannot_be_used_leaves_the_queue_untouched(smtp, queues, keys, reason):
+    smtp(**keys)
+    queues.declare(queues.name)
+    queues.publish(queues.name, b"waits")
+
+    assert reason in run_job(outbound, {"name": "out"}, secrets=SECRETS, max_runtime=20).reason
+    delivery, _, body = queues.channel.basic_get(queues.name, auto_ack=True)
+    assert (delivery.redelivered, body) == (False, b"waits")
+
+
+def test_a_refused_sender_fails_the_run_before_it_empties_the_queue(smtp, queues):
+    smtp(sender="banned@from.test")
+    queues.declare(queues.name)
+    for body in (b"one", b"two"):
+        queues.publish(queues.name, body)
+
+    assert "refuses the sender" in run_job(outbound, {"name": "out"}, secrets=SECRETS, max_runtime=20).reason
+    assert (queues.depth(queues.name), queues.depth(f"{queues.name}.deferred")) == (1, 1)
+
+
+@pytest.fixture(scope="module")
+def imap_port(certificates):
+    port = free_port()
+    command = [sys.executable, "-c", "from pymap.main import main; main()", "--no-service", "managesieve"]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
+    command += ["--cert", certificates.server_certificate, "--key", certificates.server_key]
+    with subprocess.Popen([*command, "dict", "--demo-user", "ada", "--demo-password", "hunter2"]) as server:
+        try:
+            eventually(lambda: listening(port))
+            yield port
+        finally:
+            server.kill()
+
+
+class Mailbox:
+    def __init__(self, client, name):
+        self.client, self.name = client, name
+        client.create(name)
+        client.select(name)
+
+    def add(self, content, flags=None):
+        assert self.client.append(self.name, flags, None, content)[0] == "OK"
+
+    def count(self, criterion):
+        self.client.noop()
+        return len(self.client.search(None, criterion)[1][0].split())
+
+
+@pytest.fixture
+def imap(monkeypatch, tmp_path, certificates, queues, imap_port):
+    """Makes a mailbox, and configures the bridge `in` for it."""
+
+    def start(**keys):
+        table = {"host": "localhost", "port": imap_port, "ca_file": str(certificates.authority), "queue": queues.name}
+        table |= LOGIN | {"mailbox": queues.name, "interval": "0.05s"} | keys
+        configure(monkeypatch, tmp_path, {"mail-inbound": {"in": {k: v for k, v in table.items() if v}}})
+        return Mailbox(client, queues.name)
+
+    with imaplib.IMAP4("localhost", imap_port, timeout=30) as client:
+        client.starttls(ssl.create_default_context(cafile=certificates.authority))
+        client.login("ada", "hunter2")
+        yield start
+
+
+def test_unread_mail_comes_in_whole_and_once_and_an_oversized_one_stays(imap, queues):
+    mailbox = imap(max_bytes=1000)
+    queues.declare(queues.name)
+    first = b"From: ann@from.test\r\nSubject: =?utf-8?q?Gr=C3=BC=C3=9Fe?=\r\nMessage-ID: <1@from.test>\r\n\r\nHi\r\n"
+    mailbox.add(b"Subject: read\r\n\r\n", r"\Seen")
+    mailbox.add(b"Subject: large\r\n\r\n" + b"x" * 1000)
+    mailbox.add(first)
+
+    with Running(inbound, "in", secrets=SECRETS) as window:
+        window.until(lambda: queues.depth(queues.name) == 1)
+        mailbox.add(b"Subject: later\r\n\r\n")
+        window.until(lambda: queues.depth(queues.name) == 2)
+
+    (properties, body), _ = queues.take_all(queues.name)
+    assert (body, properties.message_id, properties.delivery_mode) == (first, "<1@from.test>", 2)
+    assert properties.headers == {"mail_from": "ann@from.test", "mail_subject": "Grüße"}
+    assert (window.run.result, mailbox.count("UNSEEN")) == ({"received": 2, "left": 1}, 1)
+
+
+def test_delete_removes_only_what_was_carried(imap, queues):
+    mailbox = imap(delete=True)
+    queues.declare(queues.name)
+    mailbox.add(b"Subject: in the bin of another client\r\n\r\n", r"\Deleted")
+    mailbox.add(b"Subject: new\r\n\r\n")
+
+    with Running(inbound, "in", secrets=SECRETS) as window:
+        window.until(lambda: queues.depth(queues.name) == 1)
+
+    assert (mailbox.count("ALL"), mailbox.count("UNSEEN")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({}, "it is full"),
+        ({"queue": "missing"}, "no queue 'missing'"),
+        ({"mailbox": "missing"}, "correct `mailbox`"),
+        ({"ca_file": None}, "is not trusted"),
+        ({"password": "wrong"}, "the login"),
+    ],
+)
+def test_mail_that_was_not_confirmed_stays_unread(imap, queues, keys, reason):
+    mailbox = imap(delete=True, **keys)
+    queues.declare(queues.name, max_length=0, overflow="reject-publish")
+    mailbox.add(b"Subject: waits\r\n\r\n")
+
+    assert reason in run_job(inbound, {"name": "in"}, secrets=SECRETS, max_runtime=20).reason
+    assert mailbox.count("UNSEEN") == 1
+
+
+def test_a_missing_extra_is_named_with_its_install_command(imap, queues, monkeypatch):
+    imap()
+    queues.declare(queues.name)
+    monkeypatch.setitem(sys.modules, "imapclient", None)
+
+    assert "pip install" in run_job(inbound, {"name": "in"}, secrets=SECRETS, max_runtime=20).reason
+
+
+@pytest.mark.parametrize(
+    ("origin", "command"),
+    [
+        ('{"url": "file:///src", "dir_info": {}}', "pip install 'jobfabric[mail] @ file:///src'"),
+        ('{"url": "file:///src", "dir_info": {"editable": true}}', "pip install -e 'file:///src[mail]'"),
+        (
+            '{"url": "https://git.test/j.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}',
+            "pip install 'jobfabric[mail] @ git+https://git.test/j.git@abc'",
+        ),
+    ],
+)
+def test_the_install_command_names_where_jobfabric_came_from(origin, command):
+    assert install_command("mail", origin) == command
