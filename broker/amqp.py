@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
@@ -13,10 +14,11 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 from . import topology
 from .address import parse_address
 from .bus import BusError, Delivery, HistoryMessage
-from .consumer import Consumer, Subscription, acknowledge
+from .consumer import Consumer, Subscription
 from .link import Channel, Link, NoAnswer, deadline, is_blocked
 from .messages import MAX_REASON_CHARS
 from .patterns import check_patterns
+from .recovery import Refusals
 from .topology import COMMANDS, HISTORY, REPORTS, SET_ASIDE
 
 TRANSIENT, PERSISTENT = 1, 2
@@ -35,6 +37,7 @@ class AmqpBus:
         self._channels = {name: Channel(self._publishing, confirms=True) for name in (REPORTS, COMMANDS, SET_ASIDE)}
         self._history = Channel(self._publishing, confirms=True, first_steps=[topology.declare_exchange(HISTORY)])
         self._consumers: set[Consumer | Subscription] = set()
+        self._refusals = Refusals()
         self._message_ids = itertools.count()
 
     async def open(self) -> None:
@@ -56,10 +59,12 @@ class AmqpBus:
 
     async def consume_reports(self, receive: Callable[[Delivery], None]) -> None:
         def deliver(message: DeliveredMessage) -> None:
-            receive(Delivery(message.body, message.header.properties.user_id, functools.partial(acknowledge, message)))
+            ack = functools.partial(consumer.acknowledge, message)
+            receive(Delivery(message.body, message.header.properties.user_id, ack))
 
         source = topology.report_source(self._address.replicated)
-        await self._start(Consumer(self._consuming, lambda: source, deliver))
+        consumer = Consumer(self._consuming, lambda: source, deliver)
+        await self._start(consumer)
 
     async def send_report(self, body: bytes) -> None:
         await self._send(REPORTS, "", body, "no scheduler has set up the report queue")
@@ -89,7 +94,11 @@ class AmqpBus:
                 await self._publishing.connection.ready()
                 channel = await self._history.get()
                 window = messages[start : start + HISTORY_WINDOW]
-                await asyncio.gather(*(self._publish_event(channel, message) for message in window))
+                taken = await asyncio.gather(*(self._publish_event(channel, message) for message in window))
+            if not all(taken) and self._address.replicated:
+                await self._history.close()  # as in `_send`
+                if self._refusals.may_be_election(time.monotonic()):
+                    raise BusError("an observer's queue did not take history")
 
     @contextlib.asynccontextmanager
     async def subscribe(
@@ -129,6 +138,8 @@ class AmqpBus:
                 except aiormq.PublishError:
                     raise BusError(if_returned) from None
                 except aiormq.DeliveryError:
+                    # A channel that meets a quorum queue between two leaders may go on refusing for ever.
+                    await self._channels[exchange].close()
                     raise BusError(f"the broker did not take a message for {exchange}") from None
         except NoAnswer:
             if await is_blocked(connection):
@@ -139,11 +150,14 @@ class AmqpBus:
                 self._consuming.reset()
             raise
 
-    async def _publish_event(self, channel: AbstractChannel, message: HistoryMessage) -> None:
-        # A nack means that one observer's queue is full or down. The others have the message, so it must not go again.
-        with contextlib.suppress(aiormq.DeliveryError):
-            headers = {topology.POSITION_HEADER: message.position}
+    async def _publish_event(self, channel: AbstractChannel, message: HistoryMessage) -> bool:
+        """Whether every observer's queue took it."""
+        headers = {topology.POSITION_HEADER: message.position}
+        try:
             await self._publish(channel, HISTORY, message.key, message.body, PERSISTENT, headers, mandatory=False)
+        except aiormq.DeliveryError:
+            return False
+        return True
 
     async def _publish(
         self,

@@ -58,6 +58,13 @@ class Consumer:
                 await self._upkeep.perform(self._source().last_steps)
         await self._upkeep.close()
 
+    async def acknowledge(self, message: DeliveredMessage) -> None:
+        """Never raises: if its channel is gone, the message comes again."""
+        if self._deliveries.is_current(message.channel):  # an ack behind a channel's close could end the connection
+            with contextlib.suppress(BusError):
+                async with deadline():
+                    await message.channel.basic_ack(message.delivery_tag or 0, wait=False)
+
     async def _keep(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
@@ -100,13 +107,6 @@ class Consumer:
             log.exception("a message from %s could not be taken in", self._source().queue)
 
 
-async def acknowledge(message: DeliveredMessage) -> None:
-    """Never raises: if its channel is gone, the message comes again."""
-    with contextlib.suppress(BusError):
-        async with deadline():
-            await message.channel.basic_ack(message.delivery_tag or 0, wait=False)
-
-
 class Subscription:
     """History from one queue. A message is acknowledged when the next one is asked for."""
 
@@ -131,7 +131,7 @@ class Subscription:
 
     async def acknowledge(self) -> None:
         if self._held:
-            await acknowledge(self._held)
+            await self._consumer.acknowledge(self._held)
             self._held = None
 
     def __aiter__(self) -> "Subscription":

@@ -171,6 +171,9 @@ class Channel:
                 self._channel = channel
             return self._channel
 
+    def is_current(self, channel: AbstractChannel) -> bool:
+        return channel is self._channel and self._link.connected and channel.connection is self._link.connection
+
     async def perform(self, steps: Sequence[Step]) -> None:
         for step in steps:
             try:
@@ -183,8 +186,9 @@ class Channel:
                 await self.perform(step.instead[error.code])
 
     async def close(self) -> None:
-        channel, self._channel = self._channel, None
-        if channel and self._link.connected and channel.connection is self._link.connection:
+        channel = self._channel if self._channel and self.is_current(self._channel) else None
+        self._channel = None
+        if channel:
             with contextlib.suppress(BusError):
                 async with deadline(CLOSE_SECONDS):
                     await channel.close()

@@ -1,6 +1,7 @@
 """Deadlines, back-off and the wording of failures, alike for blocking and async connections."""
 
 import logging
+import math
 from typing import Any
 
 import tenacity
@@ -24,6 +25,27 @@ class Declined(BusError):
         hint = "; a scheduler creates it when it starts" if code == NOT_FOUND and "no exchange" in text else ""
         super().__init__(f"the broker declined: {one_line(text)}{hint}")
         self.code = code
+
+
+class Refusals:
+    """Tells apart two causes of the same nack on history.
+
+    A queue that is electing a leader soon takes messages again, so they must be sent again. A full or dead one may
+    never, and must not hold up the other observers.
+    """
+
+    ELECTION_SECONDS = 10.0
+    QUIET_SECONDS = 60.0
+
+    def __init__(self) -> None:
+        self._first = self._last = -math.inf
+
+    def may_be_election(self, now: float) -> bool:
+        """Note a refusal."""
+        if now - self._last > self.QUIET_SECONDS:
+            self._first = now
+        self._last = now
+        return now - self._first < self.ELECTION_SECONDS
 
 
 def one_line(cause: object) -> str:

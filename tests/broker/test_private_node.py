@@ -13,7 +13,7 @@ from tests.support import RabbitServer, eventually_async
 from tests.support.buses import batch, connect_ends, open_bus, plain_channel
 from tests.support.certificates import Certificates
 
-pytestmark = pytest.mark.xdist_group("broker-private-node")
+pytestmark = pytest.mark.xdist_group("broker-private-node")  # one node for the module, not one for each process
 
 
 def documented(command, *fields):

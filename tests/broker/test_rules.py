@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from jobfabric.broker import create_bus, key_matches, topology
 from jobfabric.broker.address import parse_address
+from jobfabric.broker.recovery import Refusals
 
 
 def by_definition(pattern, key):
@@ -60,6 +61,11 @@ def test_a_bad_url_is_refused_without_its_password(url, remedy):
     with pytest.raises(ValueError, match=remedy) as refusal:
         create_bus(url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_refused_history_is_sent_again_only_while_an_election_could_explain_it():
+    refusals = Refusals()
+    assert [now for now in (0, 9, 11, 50, 100, 161, 172) if refusals.may_be_election(now)] == [0, 9, 161]
 
 
 def every_step(steps):
