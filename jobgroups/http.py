@@ -41,6 +41,9 @@ def _unreserved(headers: dict[str, Any]) -> dict[str, Any]:
     return headers
 
 
+# Under a pattern for its keys, a schema lets other keys through unchecked: a plain secret could be saved beneath one.
+_NO_OTHER_NAMES = Field(json_schema_extra={"additionalProperties": False})
+
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[^\x00-\x08\x0a-\x1f\x7f]*$")]
 
@@ -58,16 +61,20 @@ async def request(
         AfterValidator(_url),
     ],
     method: Method = "GET",
-    headers: Annotated[dict[HeaderName, HeaderValue], AfterValidator(_unreserved)] = {},  # noqa: B006
+    headers: Annotated[dict[HeaderName, HeaderValue], _NO_OTHER_NAMES, AfterValidator(_unreserved)] = {},  # noqa: B006
     body: Annotated[str | dict[str, Any] | list[Any], Field(description="Text, or a value to send as JSON")] = "",
     expected_statuses: Annotated[
         list[Annotated[int, Field(ge=200, le=599)]], Field(description="What counts as success; if empty, any 2xx")
     ] = [],  # noqa: B006
     timeout: Annotated[
-        Annotated[float, Field(gt=0)] | str, Field(description="For the whole exchange: seconds, or such as 2m")
+        Annotated[float, Field(gt=0)] | Annotated[str, Field(pattern=r"^([0-9.]+ ?(ms|[wdhms]) ?)+$")],
+        Field(description="For the whole exchange: seconds, or such as 2m"),
     ] = "30s",
     secret_headers: Annotated[
-        dict[HeaderName, SecretStr], Field(description="Each value is secret:NAME"), AfterValidator(_unreserved)
+        dict[HeaderName, SecretStr],
+        Field(description="Each value is secret:NAME"),
+        _NO_OTHER_NAMES,
+        AfterValidator(_unreserved),
     ] = {},  # noqa: B006
 ) -> dict[str, Any] | None:
     """Call a URL. The result has the status and the beginning of the answer."""

@@ -64,6 +64,8 @@ class Sender:
             earlier, complaints = complaints, self._look()
             for complaint in sorted(complaints - earlier):
                 self._ctx.log.warning(complaint)
+            if self._ctx.stopping:
+                complaints |= earlier  # a look that was cut short has cleared nothing up
             rest(self._ctx, self._connection, self._source.interval)
         if complaints:
             raise Fail(f"some changes were not sent, and wait for the next window: {min(complaints)}")

@@ -4,6 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import jsonschema_rs
 import pytest
 
 from jobfabric.jobgroups.allow_list import Allowance, parse_url
@@ -143,6 +144,19 @@ def test_matching_is_on_the_parsed_url(url, allowed):
 def test_a_header_cannot_change_the_request(server, headers):
     assert call(f"{server.url}/api", headers=headers).state == "failed"
     assert server.seen == []
+
+
+@pytest.mark.parametrize(
+    ("params", "valid"),
+    [
+        (SECRET | {"timeout": "1m30s"}, True),
+        ({"secret_headers": {"X-Key": "hunter2"}}, False),
+        ({"secret_headers": {"X-Key:": "hunter2"}}, False),
+        ({"timeout": "soon"}, False),
+    ],
+)
+def test_the_schema_refuses_mistakes_before_they_are_saved(params, valid):
+    assert jsonschema_rs.is_valid(request.spec.parameters, {"url": "https://api.test", **params}) is valid
 
 
 def test_a_login_in_the_url_is_refused(server):

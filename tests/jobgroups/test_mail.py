@@ -108,7 +108,7 @@ def test_messages_go_out_in_order_and_then_leave_the_queue(smtp, queues, kind, q
         (["ann@to.test"], "First Bcc: x@to.test", "one\r\n.\r\nmore\r\n"),
         (["usual@to.test"], "", "two\r\n"),
     ]
-    assert (window.run.result["sent"], queues.depth(queues.name)) == (2, 0)
+    assert (window.run.result["sent"], queues.depth(queues.name), window.log) == (2, 0, "")
 
 
 def test_poison_messages_neither_block_nor_vanish(smtp, queues):

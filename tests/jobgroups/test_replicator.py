@@ -102,10 +102,10 @@ def test_a_sink_that_joins_late_gets_everything(site):
 def test_without_a_sink_the_window_fails_and_nothing_counts_as_sent(site):
     put(site.main, {"file": b"1"})
 
-    run = run_job(source, {"name": "main"}, max_runtime=1)
+    with Running(source, "main") as window:
+        window.until(lambda: "a sink binds its queue" in window.log)
 
-    assert run.state == "failed"
-    assert "a sink binds its queue" in run.reason
+    assert "Fail: some changes were not sent" in window.run.stack
     site.queues.declare(site.east_queue)
     site.queues.channel.queue_bind(site.east_queue, site.queues.name, "")
     assert site.send(messages=1).result["sent"] == 1
