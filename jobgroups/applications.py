@@ -149,31 +149,41 @@ def _environment(ctx: Context, application: Application, account: pwd.struct_pas
 def _output(ctx: Context, process: subprocess.Popen[bytes]) -> Iterator[bytes]:
     """What the command writes, until it has ended. A request to stop is passed on to it."""
     assert process.stdout
-    asked, deadline = False, float("inf")
+    signalled: list[psutil.Process] = []
+    deadline = float("inf")
     with selectors.DefaultSelector() as pipes:
         pipes.register(process.stdout, selectors.EVENT_READ)
         while time.monotonic() < deadline:
-            ended = process.poll() is not None
-            if ended:
-                deadline = min(deadline, time.monotonic() + _LAST_WORDS)
-            elif ctx.stopping and not asked:
-                asked = True
-                _terminate(process)
-            if not pipes.get_map():
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_TICK)
+            # A shell dies at the signal, while the program that it started may need the grace period.
+            if process.poll() is not None and not any(map(_alive, signalled)):
+                if not pipes.get_map():
                     return
-            elif pipes.select(_TICK):
+                deadline = min(deadline, time.monotonic() + _LAST_WORDS)
+            elif ctx.stopping and not signalled:
+                signalled = _terminate(process)
+            if pipes.select(_TICK):
                 if block := os.read(process.stdout.fileno(), _BLOCK):
                     yield block
                 else:
                     pipes.unregister(process.stdout)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(_TICK)
 
 
-def _terminate(process: subprocess.Popen[bytes]) -> None:
+def _terminate(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
     """Signal the whole tree, since a shell does not pass a signal on. The worker kills what outlasts the grace."""
+    members = []
     with contextlib.suppress(psutil.NoSuchProcess):
         root = psutil.Process(process.pid)
-        for member in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                member.terminate()
+        members = [root, *root.children(recursive=True)]
+    for member in members:
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            member.terminate()
+    return members
+
+
+def _alive(member: psutil.Process) -> bool:
+    try:
+        return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -9,7 +9,6 @@ import pytest
 from jobfabric.jobgroups.applications import invoke
 from jobfabric.workers.testing import run_job
 from tests.jobgroups.kit import Running, configure
-from tests.support import eventually
 
 ME = pwd.getpwuid(os.geteuid())
 
@@ -83,21 +82,21 @@ def test_only_root_runs_a_command_as_another_account(define):
         assert "as that user or as root" in outcome.reason
 
 
-def test_a_stop_reaches_what_the_shell_started(define):
-    define(shell="sleep 600 & echo $!; wait")
+def test_a_stop_reaches_what_the_shell_started_and_lets_it_tidy_up(define, tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import signal, time\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])\n"
+        "print('ready', flush=True)\n"
+        "signal.sigwait([signal.SIGTERM])\n"
+        "time.sleep(1.3)\n"
+        "print('tidied up')\n"
+    )
+    define(shell='"$PYTHON" program.py; echo next', env={"PYTHON": sys.executable}, folder=str(tmp_path))
 
     with Running(invoke, "report") as job:
-        job.until(lambda: job.log.endswith("\n"))
-        sleeper = psutil.Process(int(job.log))
+        job.until(lambda: "ready" in job.log)
 
-    def gone():
-        try:
-            return sleeper.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    assert job.run.state == "stopped"
-    eventually(gone)
+    assert (job.run.state, job.run.log) == ("stopped", "ready\ntidied up\n")
 
 
 def test_the_run_ends_with_the_command_though_its_child_holds_the_output_open(define):
