@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..timetable import parse_duration
 from .entry import explain, lower_case, named
+from .home import DEFAULT_LISTEN, default_home
 from .problems import DefinitionError
 from .urls import redact_url
 
@@ -56,7 +56,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
 
     home: HomePath = Field(
-        default_factory=lambda: user_data_path("jobfabric", appauthor=False),
+        default_factory=default_home,
         description="The folder that holds the SQLite file and the first admin token.",
     )
     broker_url: Annotated[str, _url("amqp", "amqps")] | None = Field(
@@ -66,7 +66,7 @@ class Settings(BaseSettings):
         default=None, repr=False, description="The database's address. Without it, SQLite in the home folder is used."
     )
     listen: Annotated[str, AfterValidator(_address)] = Field(
-        default="127.0.0.1:8470", description="The host and port of the HTTP API and console."
+        default=DEFAULT_LISTEN, description="The host and port of the HTTP API and console."
     )
     lease: Annotated[str, AfterValidator(_lease)] = Field(
         default="30s", description="How long a worker may be silent before its runs are lost."
