@@ -39,7 +39,7 @@ class Kind(Generic[L]):
             names = tx.values(select(c.name).where(c.tenant == tenant).limit(NEAR_NAMES))
             raise NotFound(f"there is no {self.word} {name!r}{nearest(name, names)}")
         if version not in (None, found.version):
-            raise Conflict(f"someone else has just changed the {self.word} {name!r}; look at it again, then redo yours")
+            raise Conflict(f"someone else has just changed the {self.word} {name!r}; look at it, then redo yours")
         return found
 
     def save(self, draft: Draft, old: L | None, new: L | None, stop_running: bool = False) -> Saved:

@@ -41,22 +41,21 @@ def read_lane(text: str) -> Lane:
     return msgspec.json.decode(text, type=Lane)
 
 
-def front(heads: dict[str, float], rotation: int) -> list[str]:
+def front(heads: dict[str, float], served: str) -> list[str]:
     """The lanes to serve next, in order: each tenant's most urgent ones, with the tenants taking turns.
 
-    `heads` gives the time since which the first run of each lane has been ready.
+    `heads` gives the time since which the first run of each lane has been ready. `served` had the last turn.
     """
     top: dict[str, int] = {}
     for lane in map(read_lane, heads):
         top[lane.tenant] = max(lane.rank, top.get(lane.tenant, lane.rank))
-    place = {tenant: (index + rotation) % len(top) for index, tenant in enumerate(sorted(top))}
     taken: Counter[str] = Counter()
     order = {}
     for text in sorted(heads, key=heads.__getitem__):
         lane = read_lane(text)
         if lane.rank == top[lane.tenant]:
             taken[lane.tenant] += 1
-            order[text] = (taken[lane.tenant], place[lane.tenant])
+            order[text] = (taken[lane.tenant], lane.tenant <= served, lane.tenant)
     return sorted(order, key=order.__getitem__)
 
 

@@ -155,6 +155,7 @@ fabric = Table(
     _required("probed_at", Double),
     _required("probing_since", Double),
     _required("bound_until", Double),
+    _required("served", Text),
 )
 
 plans = Table(

@@ -97,7 +97,7 @@ class _Binder:
         turn, budget = self._turn, RUNS_PER_TURN
         for _ in range(ROUNDS_PER_TURN):
             rooms = {lane: count for lane in ready if (count := self._room(lane)) > 0}
-            lanes = front({lane: ready[lane] for lane in rooms}, turn.fabric.turns)
+            lanes = front({lane: ready[lane] for lane in rooms}, turn.fabric.served)
             if not lanes:
                 break
             share = -(-min(budget, max(rooms[lane] for lane in lanes)) // len(lanes))
@@ -163,8 +163,10 @@ class _Binder:
                 bound += 1
                 if lock:
                     self._under_way[1].add(lock)
-        if bound and self._concurrency(lane):
-            self._under_way[0][job] += bound
+        if bound:
+            turn.fabric.served = read_lane(lane).tenant
+            if self._concurrency(lane):
+                self._under_way[0][job] += bound
         return served
 
     def _accepting(self, lane: str, run: Run) -> Iterator[Taker]:

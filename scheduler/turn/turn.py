@@ -43,6 +43,7 @@ class Fabric(msgspec.Struct):
     probed_at: float
     probing_since: float  # probes have passed through the report queue without a break since then
     bound_until: float  # the latest time for which an attempt was bound in advance
+    served: str  # the tenant that was given a worker last
 
 
 _save_fabric = records.Columns(tables.fabric, *Fabric.__struct_fields__[1:], "id")

@@ -15,7 +15,7 @@ Number = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 def upgrade() -> None:
     _create_tables()
     op.execute("INSERT INTO revision VALUES (1, 0, '')")
-    op.execute("INSERT INTO fabric VALUES (1, 0, 0, 0, 0, 0, 0, 0, 0, 0)")
+    op.execute("INSERT INTO fabric VALUES (1, 0, 0, 0, 0, 0, 0, 0, 0, 0, '')")
     op.execute("INSERT INTO publisher VALUES (1, 0, '', 0)")
     for name, description in (("default", ""), ("system", "Jobs that exist once")):
         op.execute(f"INSERT INTO tenants VALUES ('{name}', '{description}', true, '[]', {time.time()})")
@@ -114,6 +114,7 @@ def _create_tables() -> None:
         sa.Column("probed_at", sa.Double(), nullable=False),
         sa.Column("probing_since", sa.Double(), nullable=False),
         sa.Column("bound_until", sa.Double(), nullable=False),
+        sa.Column("served", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(

@@ -1,0 +1,18 @@
+import pytest
+
+from jobfabric.broker import create_bus
+from tests.scheduler.scripted import ScriptedFabric
+
+
+@pytest.fixture
+async def scripted(setup):
+    bus = create_bus(setup.broker_url)
+    await bus.open()
+    fabric = ScriptedFabric(setup.database_url, bus)
+    try:
+        async with fabric.scheduler:
+            yield fabric
+            assert fabric.scheduler.trouble is None
+    finally:
+        await bus.close()
+        await fabric.database.close()

@@ -1,0 +1,161 @@
+"""Who decides a schedule's settings, and what is refused when it is saved."""
+
+import pytest
+
+from jobfabric.broker.messages import JobSpec
+from jobfabric.config import DefinitionError
+from jobfabric.scheduler import Conflict, Refused, Request
+from tests.scheduler.scripted import TEN
+
+HOUR, DAY = 3600, 86400
+WEEKDAYS = {"type": "include", "weekdays": ["mon-fri"]}
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "days": {"type": "integer", "minimum": 1},
+        "key": {"type": "string", "format": "secret", "pattern": "^secret:"},
+    },
+    "additionalProperties": False,
+}
+
+
+def file(**keys):
+    return {"schedules": {"good": {"job": "g/j", "when": "at 12:00"}, "s": {"job": "g/j", "when": "at 12:00"} | keys}}
+
+
+async def test_a_fault_is_refused_with_its_key_and_nothing_is_applied(scripted):
+    await scripted.worker(JobSpec("j", parameters=SCHEMA), JobSpec("win", window=True), JobSpec("sys", scope="system"))
+    await scripted.admin.create("calendar", "weekdays", WEEKDAYS)
+    for keys, said in [
+        ({"when": "at 25:00"}, "s.when"),
+        ({"when": "0 0 * * sat", "calendar": "weekdays"}, "s.when: .* can never fire"),
+        ({"calendar": "weekday"}, "s.calendar: .* did you mean 'weekdays'"),
+        ({"params": {"days": 0}}, "s.params.days: 0 is less than the minimum"),
+        ({"params": {"day": 1}}, "s.params.day: .* did you mean 'days'"),
+        ({"params": {"key": "hunter2"}}, "s.params.key: give it as secret:NAME"),
+        ({"after": "goood"}, "s.after: .* did you mean 'good'"),
+        ({"after": "s"}, "s.after: s -> s"),
+        ({"job": "g/win"}, "s.until: .* is a window"),
+        ({"job": "g/sys"}, "s.job: .* system job"),
+    ]:
+        with pytest.raises(DefinitionError, match=said) as refusal:
+            await scripted.admin.apply(file(**keys), "file")
+        assert "hunter2" not in str(refusal.value)
+    assert await scripted.plan("good") is None
+
+
+async def test_an_unknown_job_or_a_past_one_shot_is_saved_with_a_warning(scripted):
+    await scripted.worker()
+    saved = await scripted.admin.apply(file(job="g/jj", when="once 2020-01-01 09:00"), "file")
+    assert ["expired" in saved.warnings[0].message, "did you mean 'g/j'" in saved.warnings[1].message] == [True, True]
+    assert (await scripted.plan()).state == "expired"
+
+
+async def test_a_dry_run_tells_the_change_and_makes_none(scripted):
+    await scripted.admin.apply(file(), "file")
+    assert (await scripted.admin.apply(file(), "file")).changes == []
+    (change,) = (await scripted.admin.apply(file(when="at 13:00"), "file", dry_run=True)).changes
+    assert (change.action, change.next_before, change.next_after) == ("update", TEN + 2 * HOUR, TEN + 3 * HOUR)
+    assert (await scripted.plan()).next_at == TEN + 2 * HOUR
+
+
+async def test_prune_removes_only_what_the_same_source_applied(scripted):
+    await scripted.admin.apply(file(), "one")
+    await scripted.schedule("by-hand")
+    await scripted.admin.apply({"schedules": {"other": {"job": "g/j"}}}, "two", prune=True)
+    await scripted.admin.apply({"schedules": {"good": {"job": "g/j"}}}, "one", prune=True)
+    assert [name for name in ("good", "s", "by-hand", "other") if await scripted.plan(name)] == [
+        "good",
+        "by-hand",
+        "other",
+    ]
+
+
+async def test_an_edit_beats_a_file_which_beats_the_job_and_a_redeploy_changes_only_defaults(scripted):
+    async def upcoming():
+        plan = await scripted.plan("g-j")
+        return (plan.next_at - TEN) / HOUR, plan.params
+
+    await scripted.worker(schedule={"when": "at 11:00", "params": {"a": 1, "b": 1}})
+    overrides = {"schedules": {"g-j": {"when": "at 12:00"}}}
+    await scripted.admin.apply(overrides, "file")
+    await scripted.admin.edit("schedule", "g-j", {"when": "at 13:00", "params": {"b": 2}})
+    await scripted.worker(schedule={"when": "at 14:00", "params": {"a": 3, "b": 3}})
+    assert await upcoming() == (3, '{"a":3,"b":2}')
+    assert [each.path[-1] for each in (await scripted.admin.apply(overrides, "file")).warnings] == ["when"]
+
+    await scripted.admin.reset("schedule", "g-j", ["params.b"])
+    assert await upcoming() == (3, '{"a":3,"b":3}')
+    await scripted.admin.reset("schedule", "g-j")
+    assert (await upcoming())[0] == 2
+    await scripted.admin.apply({}, "file", prune=True)
+    assert (await upcoming())[0] == 4
+    with pytest.raises(Refused, match="default schedule"):
+        await scripted.admin.delete("schedule", "g-j")
+    await scripted.worker()
+    assert await scripted.plan("g-j") is None
+
+
+async def test_a_new_version_of_a_job_can_put_a_schedule_in_error_and_an_edit_mends_it(scripted):
+    await scripted.schedule(when="at 12:00", params={"days": 0})
+    await scripted.worker(parameters=SCHEMA)
+    plan = await scripted.plan()
+    assert (plan.state, plan.next_at, await scripted.alerts()) == ("error", None, {("error", "s"): 1})
+    await scripted.admin.edit("schedule", "s", {"params": {"days": "7"}})
+    plan = await scripted.plan()
+    assert (plan.state, plan.params, await scripted.alerts()) == ("scheduled", '{"days":7}', {})
+
+
+async def test_two_editors_do_not_overwrite_each_other(scripted):
+    await scripted.schedule(when="at 12:00")
+    with pytest.raises(Conflict, match="someone else"):
+        await scripted.admin.edit("schedule", "s", {"when": "at 13:00"}, version=10_000)
+
+
+async def test_a_calendar_change_replans_all_above_it_and_stops_runs_only_if_asked(scripted):
+    worker = await scripted.worker()
+    await scripted.admin.create("calendar", "weekdays", WEEKDAYS)
+    await scripted.admin.create("calendar", "top", {"base": "weekdays", "type": "exclude", "dates": ["2027-03-03"]})
+    await scripted.schedule(when="at 10:00", calendar="top")
+    await scripted.go_to(TEN)
+    await scripted.admin.edit("calendar", "weekdays", {"weekdays": ["wed-fri"]})
+    assert ((await scripted.plan()).next_at, await scripted.states()) == (TEN + 3 * DAY, ["starting"])
+    await scripted.admin.edit("calendar", "weekdays", {"weekdays": ["fri"]}, stop_running=True)
+    await scripted.settle()
+    assert worker.stops
+
+    for name, user in (("weekdays", "top"), ("top", "s")):
+        with pytest.raises(DefinitionError, match=f"'{user}'"):
+            await scripted.admin.delete("calendar", name)
+
+
+async def test_a_calendar_that_is_running_out_raises_an_alert(scripted):
+    await scripted.admin.create("calendar", "c", WEEKDAYS | {"valid_until": "2027-04-30"})
+    assert await scripted.alerts() == {("calendar", "c"): 1}
+    await scripted.admin.edit("calendar", "c", {"valid_until": "2027-05-01"})
+    assert await scripted.alerts() == {}
+
+
+async def test_default_schedules_follow_tenants_and_a_deactivated_one_fires_only_what_runs_regardless(scripted):
+    default = {"when": "at 10:00"}
+    worker = await scripted.worker(
+        JobSpec("j", schedule=default),
+        JobSpec("always", schedule=default, regardless=True),
+        JobSpec("once", schedule=default, scope="system"),
+    )
+    await scripted.admin.create_tenant("acme")
+    await scripted.admin.edit_tenant("acme", active=False)
+    await scripted.go_to(TEN)
+    assert sorted((start.tenant, start.job) for start in worker.starts) == [
+        ("acme", "g/always"),
+        ("default", "g/always"),
+        ("default", "g/j"),
+        ("system", "g/once"),
+    ]
+    with pytest.raises(Conflict, match="deactivated"):
+        await scripted.operator("acme").enqueue([Request("g/j")])
+
+
+async def test_a_tied_group_refuses_another_broker_user(scripted):
+    await scripted.admin.tie_group("g", "billing")
+    assert "tied to another broker user" in (await scripted.worker()).refusal
