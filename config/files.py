@@ -35,8 +35,16 @@ def decode(data: str | bytes, errors: str = "strict") -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DefinitionError.at((), f"line {line} is not UTF-8 text; save the file with the encoding UTF-8") from None
     if "\x00" in text:
-        raise DefinitionError.at((), "the file holds NUL bytes, as UTF-16 does; save it with the encoding UTF-8")
+        line = text.count("\n", 0, text.index("\x00")) + 1
+        raise DefinitionError.at(
+            (), f"line {line} holds a NUL byte, as UTF-16 and binary files do; save it as UTF-8 text"
+        )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def excerpt(text: str, line: int) -> str:
+    """The start of a line, quoted so that tabs and no-break spaces show."""
+    return repr("".join(text.split("\n", line)[line - 1 : line])[:60])
 
 
 def read_keys(*paths: FilePath) -> dict[str, Any]:
@@ -90,16 +98,23 @@ def _read(path: FilePath) -> str:
 
 
 def _parse(path: FilePath) -> dict[str, Any]:
+    def refuse(place: object, message: str) -> DefinitionError:
+        problems = [Problem((), message)]
+        return DefinitionError(problems, describe(problems, [str(place)]))
+
     try:
-        return rtoml.loads(_read(path))
+        text = _read(path)
     except OSError as error:
-        message = f"cannot be read: {error.strerror}"
+        raise refuse(path, f"cannot be read: {error.strerror}") from None
     except DefinitionError as error:
-        message = str(error)
+        raise refuse(path, str(error)) from None
+    try:
+        return rtoml.loads(text)
     except ValueError as error:
-        message = f"not valid TOML: {error}"
-    problems = [Problem((), message)]
-    raise DefinitionError(problems, describe(problems, [str(path)]))
+        if found := re.fullmatch(r"(?s)(.*) at line (\d+) column (\d+)", str(error)):
+            fault = f"{found[1]}, at column {found[3]} of {excerpt(text, int(found[2]))}"
+            raise refuse(f"{path}, line {found[2]}", f"not valid TOML: {fault}") from None
+        raise refuse(path, f"not valid TOML: {error}") from None
 
 
 def _as_json(value: Any, path: tuple[str, ...], problems: list[Problem]) -> Any:

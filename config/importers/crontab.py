@@ -7,9 +7,9 @@ from typing import Any
 
 from ...timetable import TimetableError, get_zone
 from ..entry import check_text
-from ..files import decode
+from ..files import MAX_FILE_BYTES, decode
 from ..names import slug
-from .imported import Draft, Imported, Untranslatable, check_zone
+from .imported import Draft, Imported, Untranslatable, check_zone, refusal
 
 _VARIABLE = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1[ \t]*=(.*)""")
 _ENTRY = re.compile(r"-?(@\S+|[\d*]\S*(?:[ \t]+\S+){4})(?:[ \t]+(.*))?")
@@ -27,6 +27,7 @@ class _State:
     zone: str | None  # None under a CRON_TZ that cannot be read
     environment: dict[str, str] = field(default_factory=dict)
     keys: dict[str, Any] = field(default_factory=dict)
+    copied: int = 0  # the size of the variables, counted once for each command that gets them
 
 
 def import_crontab(data: str | bytes, *, zone: str, system: bool = False, host: str | None = None) -> Imported:
@@ -36,7 +37,7 @@ def import_crontab(data: str | bytes, *, zone: str, system: bool = False, host: 
     draft, state = Draft(), _State(zone, zone)
     # A stray byte in a comment is harmless; in a command it is refused with its line.
     for number, line in enumerate(decode(data, "surrogateescape").split("\n"), 1):
-        line = line.lstrip()
+        line = line.lstrip() if line.rstrip().endswith("\\") else line.strip()  # an escaped space is meant
         if not line or line.startswith("#"):
             continue
         try:
@@ -96,12 +97,17 @@ def _add_entry(line: str, state: _State, number: int, draft: Draft, *, system: b
         raise Untranslatable("@reboot is no time; start that command from the host's service manager")
     account = _ACCOUNT.fullmatch(rest)
     if system and not account:
-        raise Untranslatable("expected five time fields, an account and a command; is --system right for this file?")
+        raise Untranslatable("expected five time fields, an account and a command; one of them is missing")
     command, standard_input = _split_input(account[2] if system and account else rest)
     if not command:
         raise Untranslatable("the command is empty")
 
     environment = dict(state.environment)
+    state.copied += sum(len(name) + len(value) for name, value in environment.items())
+    if state.copied > MAX_FILE_BYTES:
+        raise refusal(
+            number, f"the commands' variables add up to more than {MAX_FILE_BYTES // 2**20} MiB; split the file"
+        )
     application = {
         "shell": command,
         "shell_program": environment.get("SHELL"),
@@ -141,7 +147,7 @@ def _split_input(text: str) -> tuple[str, str]:
     standard_input = "\n".join(lines)
     if standard_input and not standard_input.endswith("\n"):
         standard_input += "\n"
-    return (command if command.rstrip().endswith("\\") else command.rstrip()), standard_input
+    return command, standard_input
 
 
 def _program(command: str) -> str:

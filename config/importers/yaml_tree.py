@@ -5,11 +5,16 @@ from typing import Any
 
 import yaml
 
-from ..files import MAX_FILE_BYTES, decode
+from ..files import MAX_FILE_BYTES, decode, excerpt
 from .imported import refusal
 
 MAX_DEPTH = 100
 _NODE_SIZE = 16  # what a value costs beside its text
+_REMEDIES = {
+    "{{": "render templates first, as `helm template` does",
+    "\n\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break spaces with plain ones",
+}
 
 
 class Table(dict[Any, Any]):
@@ -48,8 +53,8 @@ def parse_yaml(data: str | bytes) -> Iterator[Any]:
                 yield _construct(loader, node, line)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else line
-        hint = "; render templates first, as `helm template` does" if "{{" in text else ""
-        raise refusal(line, f"not valid YAML: {error.problem}{hint}") from None
+        hint = next((f"; {remedy}" for sign, remedy in _REMEDIES.items() if sign in text), "")
+        raise refusal(line, f"not valid YAML: {error.problem}, in {excerpt(text, line)}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise refusal(line, f"not valid YAML: {error.reason}") from None

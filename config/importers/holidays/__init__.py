@@ -28,7 +28,11 @@ def import_holidays(
         days, valid_until = read_table(text, day_first, draft), None
     if not days:
         causes = "".join(f" ({note})" for note in draft.finish().notes[:1])
-        raise refusal(1, f"no holiday was found{causes}; give all-day events, or a column of dates such as 2027-12-25")
+        raise refusal(
+            1,
+            f"no holiday was found{causes}; give all-day events, or a column of dates such as 2027-12-25 "
+            "(a spreadsheet's day numbers, such as 46746, must be formatted as dates)",
+        )
     keys = {
         "description": None if name == slug(name) else name,
         "type": "exclude",

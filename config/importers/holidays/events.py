@@ -13,6 +13,7 @@ from dateutil.rrule import rrulestr
 from ..imported import Draft, Untranslatable, refusal
 
 YEARS = 10  # how far a rule is followed, back and ahead
+MAX_EVENTS = 50_000
 MAX_DAYS = 500_000  # of all events together, repeats included
 _TIMES = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError)  # the libraries have no one error
@@ -45,21 +46,22 @@ def read_events(text: str, today: date, draft: Draft) -> tuple[set[date], date |
 
 
 def _all_series(text: str, draft: Draft) -> Iterator[tuple[Any, _Series]]:
-    starts = [number for number, line in enumerate(text.split("\n"), 1) if line.rstrip().upper() == "BEGIN:VEVENT"]
+    lines = [line.rstrip() for line in text.split("\n")]
+    starts = [number for number, line in enumerate(lines, 1) if line.upper() == "BEGIN:VEVENT"]
+    if len(starts) > MAX_EVENTS:
+        raise refusal(starts[MAX_EVENTS], f"there are more than {MAX_EVENTS:,} events; export only the holidays")
     try:
-        # Bytes, since the library takes a short string for the name of a file.
-        calendars = icalendar.Calendar.from_ical(
-            re.sub(r"(?im)^((?:BEGIN|END):\w+)[ \t]+$", r"\1", text).encode(), multiple=True
-        )
+        # Bytes, since the library may take a string for the name of a file.
+        calendars = icalendar.Calendar.from_ical("\n".join(lines).encode(errors="replace"), multiple=True)
     except _UNREADABLE as error:
         raise refusal(1, f"not valid iCalendar: {error}") from None
     if sum(len(calendar.walk("VEVENT")) for calendar in calendars) != len(starts):
-        raise refusal(text.count("\n") + 1, "the file ends before END:VCALENDAR; export it again")
-    lines = iter(starts)
+        raise refusal(len(lines), "the file ends before END:VCALENDAR; export it again")
+    next_start = iter(starts)
     for calendar in calendars:
         by_id: dict[object, _Series] = defaultdict(list)
         for event in calendar.walk("VEVENT"):
-            line = next(lines)
+            line = next(next_start)
             by_id[str(event.get("UID", line))].append((line, event))
             if _cancelled(event):
                 draft.note(line, f"{_title(event)} is cancelled, so it is no holiday")

@@ -99,7 +99,7 @@ def _check_quotes(rows: list[_Row], separator: str) -> None:
     """A quote that is never closed would swallow the holidays below it."""
     for row in rows:
         for swallowed in (line for cell in row.cells for line in cell.split("\n")[1:]):
-            if any(map(read_date, swallowed.split(separator))):
+            if (separator in swallowed or len(row.cells) == 1) and any(map(read_date, swallowed.split(separator))):
                 raise refusal(row.line, "a quoted cell runs on over rows that hold dates; close its quote")
 
 

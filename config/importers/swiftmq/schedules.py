@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
-from ....timetable import Calendar, format_duration, get_zone
+from ....timetable import Calendar, get_zone
 from ..imported import Draft
 from ..xml_tree import Element
 from .differences import Plan, differences
 from .jobs import Job, map_job
-from .times import DAY, read_day, read_expression, read_max_runtime
+from .times import read_day, read_expression, read_max_runtime
 
 _OVERFLOWING_RUNTIME = 2**31 / 1000  # SwiftMQ counts milliseconds in 32 bits
 
@@ -38,7 +38,8 @@ def import_schedule(element: Element, router: Router, draft: Draft) -> None:
             f"its calendar {calendar_name!r} is missing, which SwiftMQ took to mean every day from {router.today} on"
         )
     first_day, last_day = _bound(element, "date-from", "now", remarks), _bound(element, "date-to", "forever", remarks)
-    max_runtime = read_max_runtime(element.get("max-runtime"))
+    limit = element.get("max-runtime").strip().lower()
+    max_runtime = read_max_runtime(limit)
     if max_runtime and max_runtime >= _OVERFLOWING_RUNTIME:
         remarks.append("its max-runtime now holds; in SwiftMQ one of 597h or more overflowed")
     if job.window and not max_runtime:
@@ -54,7 +55,7 @@ def import_schedule(element: Element, router: Router, draft: Draft) -> None:
         "to": last_day,
         "enabled": element.flag("enabled") and not doubts,
         "log": element.flag("logging-enabled") or None,
-        "max_runtime": format_duration(max_runtime or DAY) if max_runtime or job.window else None,
+        "max_runtime": limit if max_runtime else "1d" if job.window else None,
         "params": job.params or None,
     }
     timetable = draft.add_schedule(name, keys, calendar)

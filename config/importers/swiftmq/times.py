@@ -32,7 +32,7 @@ def read_day(text: str) -> date:
 
 def read_max_runtime(text: str) -> int | None:
     """The limit in seconds, or None if there is none."""
-    found = re.fullmatch(r"(?:(-?\d{1,10})([smh]?))?", text.strip().lower())
+    found = re.fullmatch(r"(?:(-?\d{1,10})([smh]?))?", text)
     if not found or (found[1] and int(found[1]) > 0 and not found[2]):
         raise Untranslatable(f"max-runtime {text!r} is not a number with s, m or h")
     return int(found[1]) * _UNITS[found[2]] if found[1] and int(found[1]) > 0 else None

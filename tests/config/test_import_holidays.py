@@ -1,0 +1,120 @@
+from datetime import date
+
+import pytest
+
+from jobfabric.config import DefinitionError, import_holidays
+
+TODAY = date(2027, 1, 1)
+
+
+@pytest.fixture
+def imported(loadable):
+    def imported(data, **options):
+        result = loadable(import_holidays(data, name="Office Days", today=TODAY, **options))
+        calendar = result.definitions.calendars["office-days"]
+        assert calendar.type == "exclude"
+        days = " ".join(f"{day:%m-%d}" for day in calendar.dates if day.year == 2027)
+        return days, calendar.valid_until, result.notes
+
+    return imported
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "2027-03-04\n2027-12-24",
+        "2027-03-04 Fair\n2027-12-24 Christmas Eve",
+        '\ufeffList of 14/12/2026;;\r\n;;\r\nName;Fecha;\r\nFeria;4/3/2027 ;\r\n\r\n"A;\r\nb";24/12/2027;\r\n',
+        "Name\tDate\nFair\t3/4/27\nEve\t12/24/27",
+        "Tag|Datum\nMesse|04.03.2027\nFête|24.12.2027".encode("cp1252"),
+        'Date,Name\n"Thursday, March 4th, 2027",Fair\n24-Dec-27,Eve',
+        "Datum;Name\nDo, 4. März 2027;Messe\n24 de diciembre de 2027;x",
+        "id,day\n1,20270304\n2,2027-12-24T00:00:00Z",
+        "Revised,2026-12-14\nName,Date\nFair,2027-03-04\nEve,2027-12-24",
+        "Created,Date\n2026-01-01,2027-03-04\nCreated,Date\n2026-01-01,2027-12-24",
+    ],
+)
+def test_spellings_of_one_list_agree(imported, data):
+    assert imported(data)[:2] == ("03-04 12-24", date(2027, 12, 24))
+
+
+def test_an_open_order_needs_the_option(imported):
+    text = "Date\n01/01/2027\n03/04/2027"
+    with pytest.raises(DefinitionError, match=r"line 3: '03/04/2027' .* --day-first or --month-first"):
+        imported(text)
+    assert imported(text, day_first=True)[0] == "01-01 04-03"
+    assert imported(text, day_first=False)[0] == "01-01 03-04"
+    assert imported("01/01/2027\n05/05/2027")[0] == "01-01 05-05"
+
+
+@pytest.mark.parametrize(
+    ("text", "day_first", "words"),
+    [
+        ("25/03/2027\n03/26/2027", None, "line 2: .* all one way"),
+        ("25/03/2027", False, "does not fit --month-first"),
+        ('2027-01-01,"open\n2027-01-06,x\n', None, "line 1: .*close its quote"),
+        ("Date\n46388", None, "formatted as dates"),
+        ("BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270101\nEND:VEVENT\n", None, "END:VCALENDAR"),
+    ],
+)
+def test_a_list_that_cannot_be_trusted_is_refused(imported, text, day_first, words):
+    with pytest.raises(DefinitionError, match=words):
+        imported(text, day_first=day_first)
+
+
+def test_rows_with_no_date_are_noted(imported):
+    days, _, notes = imported("Name,Date\na,2027-01-01\nb,2027-02-30\nc,to be fixed\nd,\ne,2027-05-01")
+    assert (days, [note.line for note in notes]) == ("01-01 05-01", [3, 4, 5])
+
+
+def test_end_and_observed_columns_count(imported):
+    assert imported("From,To\n2027-08-02,2027-08-04\n2027-09-01,")[0] == "08-02 08-03 08-04 09-01"
+    assert imported("Date,Observed\n2027-07-04,2027-07-05")[0] == "07-04 07-05"
+    assert "column 2 are not imported" in str(imported("2027-07-04,2027-07-05")[2][0])
+
+
+def ics(*events):
+    body = "".join(f"BEGIN:VEVENT\n{event.replace(' ', chr(10))}\nEND:VEVENT\n" for event in events)
+    return f"BEGIN:VCALENDAR\n{body}END:VCALENDAR\n"
+
+
+EVENTS = ics(
+    "UID:a DTSTART;VALUE=DATE:20200525 RRULE:FREQ=YEARLY;BYMONTH=5;BYDAY=-1MO",
+    "UID:b DTSTART;VALUE=DATE:20200704 RRULE:FREQ=YEARLY EXDATE;VALUE=DATE:20270704",
+    "UID:c DTSTART;VALUE=DATE:20200301 RRULE:FREQ=YEARLY",
+    "UID:c DTSTART;VALUE=DATE:20270302 RECURRENCE-ID;VALUE=DATE:20270301",
+    "UID:d DTSTART;VALUE=DATE:20200202 RRULE:FREQ=YEARLY;UNTIL=20261231",
+    "UID:e DTSTART;VALUE=DATE:20270820 STATUS:CANCELLED",
+    "UID:f DTSTART;VALUE=DATE:20271224 DTEND;VALUE=DATE:20271227",
+)
+
+
+@pytest.mark.parametrize("data", [EVENTS, "\ufeff" + EVENTS.replace("\n", " \r\n")], ids=["plain", "windows"])
+def test_recurrence_exceptions_and_several_days(imported, data):
+    assert imported(data)[:2] == ("03-02 05-31 12-24 12-25 12-26", date(2037, 12, 31))
+
+
+def test_whole_days_written_as_times_and_events_that_share_an_id(imported):
+    text = ics(
+        "UID:a DTSTART:20270101T000000 DTEND:20270101T235900",
+        "UID:a DTSTART:20270430T220000Z DTEND:20270501T220000Z",
+        "DTSTART;TZID=Asia/Tokyo:20270601T000000 DURATION:P2D",
+    )
+    assert imported(text) == ("01-01 05-01 06-01 06-02", date(2027, 6, 2), [])
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "DTSTART:20270601T100000 DTEND:20270601T110000",
+        "DTSTART;VALUE=DATE:20270231",
+        "SUMMARY:undated",
+        "DTSTART:20270601T000000 RRULE:FREQ=SECONDLY",
+        "DTSTART;VALUE=DATE:20270601 RRULE:FREQ=DAILY;INTERVAL=0",
+        "DTSTART;VALUE=DATE:20270601 RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30",
+        "DTSTART;VALUE=DATE:20270601 RRULE:nonsense",
+    ],
+)
+def test_an_event_that_is_no_holiday_is_noted_and_the_rest_imported(imported, bad):
+    days, _, notes = imported(ics("DTSTART;VALUE=DATE:20270101", bad))
+    assert (days, [note.line for note in notes]) == ("01-01", [5])

@@ -1,0 +1,125 @@
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from jobfabric.config import DefinitionError, import_kubernetes
+
+MANIFEST = """\
+kind: ConfigMap
+data: {schedule: "1 1 * * *"}
+---
+---
+kind: CronJob
+metadata: {name: bill.run, namespace: shop}
+spec:
+  schedule: 30 1 * * 1-5
+  timeZone: Europe/Lisbon
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 300
+  failedJobsHistoryLimit: 3
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 3600
+      backoffLimit: 0
+      template:
+        spec:
+          containers:
+          - &main {name: main, image: "tools:1 $(x)", args: [2027-01-01]}
+          - {<<: *main, name: side}
+"""
+
+
+def cron_job(namespace="a", **spec):
+    template = {"spec": {"template": {"spec": {"containers": [{"image": "i"}]}}}}
+    return {
+        "kind": "CronJob",
+        "metadata": {"name": "feed", "namespace": namespace},
+        "spec": {"schedule": "@hourly", "jobTemplate": template, **spec},
+    }
+
+
+@pytest.mark.parametrize("data", [MANIFEST, ("\ufeff" + MANIFEST.replace("\n", "\r\n")).encode()], ids=["plain", "dos"])
+def test_policies_are_carried_over_and_the_rest_noted(loadable, data):
+    imported = loadable(import_kubernetes(data))
+    assert imported.definitions.to_keys()["schedules"] == {
+        "bill-run": {
+            "description": "shop/bill.run",
+            "job": "applications/invoke",
+            "when": "30 1 * * 1-5",
+            "zone": "Europe/Lisbon",
+            "enabled": True,
+            "overlap": "skip",
+            "start_within": "5m",
+            "grace": "5m",
+            "max_runtime": "1h",
+            "retries": 0,
+            "params": {"name": "bill-run"},
+        }
+    }
+    assert [note.line for note in imported.notes] == [5, 12]
+    assert "kubectl run" in imported.notes[0].message
+
+
+def test_a_list_is_opened_and_twins_get_their_namespace(loadable):
+    items = [cron_job("a", timeZone=None), cron_job("b", suspend=True), cron_job("c", timeZone="Mars")]
+    imported = loadable(import_kubernetes(json.dumps({"kind": "List", "items": items})))
+    schedules = imported.definitions.schedules
+    assert {name: (each.zone, each.enabled, each.overlap, each.retries) for name, each in schedules.items()} == {
+        "a-feed": ("UTC", True, "allow", 6),
+        "b-feed": ("UTC", False, "allow", 6),
+    }
+    assert "not imported: zone" in imported.notes[-1].message
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "zone"),
+    [
+        ("0 0 */2 * *", "0 0 */2 * *", "UTC"),
+        ("0 0 */2 * mon", "0 0 1-31/2 * mon", "UTC"),
+        ("0 0 ? * mon", "0 0 * * mon", "UTC"),
+        ("0 0 * * 1/2", "0 0 * * 1-6/2", "UTC"),
+        ("@every 1h30m", "every 1h30m", "UTC"),
+        ("CRON_TZ=Asia/Tokyo 0 9 * * *", "0 9 * * *", "Asia/Tokyo"),
+    ],
+)
+def test_an_expression_keeps_its_meaning(theirs, ours, zone):
+    schedule = import_kubernetes(yaml.dump(cron_job(schedule=theirs))).definitions.schedules["feed"]
+    assert (schedule.when, schedule.zone) == (ours, zone)
+
+
+def test_the_command_hands_kubectl_the_pod_passes_on_its_status_and_cleans_up(write, tmp_path):
+    write('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.$1"\n[ "$1" = run ] && exit 7\nexit 0', "kubectl").chmod(0o755)
+    application = tomllib.loads(import_kubernetes(MANIFEST).worker_config)["applications"]["bill-run"]
+    environment = {**application["env"], "PATH": f"{tmp_path}:{os.defpath}"}
+    assert subprocess.run(application["command"], env=environment).returncode == 7
+    _, pod, *options = (tmp_path / "kubectl.run").read_text().splitlines()
+    options = dict(option.partition("=")[::2] for option in options)
+    assert (options["--image"], options["--namespace"]) == ("tools:1 $(x)", "shop")
+    containers = json.loads(options["--overrides"])["spec"]["containers"]
+    assert [(each["name"], each["args"]) for each in containers] == [("main", ["2027-01-01"]), ("side", ["2027-01-01"])]
+    assert {pod, "--namespace=shop"} <= set((tmp_path / "kubectl.delete").read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases expand"),
+        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "nested"),
+        ("&a [*a]", "inside itself"),
+        ("[" * 100_000, "nest"),
+        ("a: !!python/name:os.getcwd", "not valid YAML"),
+        ("a: !!int x", "not valid YAML"),
+        ("a:\n\tb: 1", "line 2: .*not tabs"),
+        ("a: 1\n{{- if .Values.on }}", "helm template"),
+        ("a: \x01", "not valid YAML"),
+        ("kind: Pod", "no `kind: CronJob`"),
+    ],
+    ids=["doubling", "alias chain", "loop", "deep", "python", "tag", "tab", "helm", "control", "other"],
+)
+def test_unreadable_yaml_is_refused(text, words):
+    with pytest.raises(DefinitionError, match=words):
+        import_kubernetes(text)
