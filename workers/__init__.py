@@ -5,6 +5,7 @@ from .errors import Fail, PluginError, RegistrationRefused, Skip
 from .groups import Job, JobGroup
 from .loading import find_job, load_groups
 from .parameters import Section
+from .worker import Worker
 
 __all__ = [
     "Context",
@@ -15,6 +16,7 @@ __all__ = [
     "RegistrationRefused",
     "Section",
     "Skip",
+    "Worker",
     "find_job",
     "load_groups",
 ]

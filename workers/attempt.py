@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from pydantic import SecretStr
 
@@ -18,6 +18,7 @@ from ..broker.messages import (
     Start,
     Update,
 )
+from ..timetable import Calendar
 from .clock import local_now
 from .context import Context
 from .errors import Fail
@@ -30,15 +31,12 @@ from .text import clean, shorten
 from .values import to_json
 from .waiting import Changes
 
-if TYPE_CHECKING:
-    from ..timetable import Calendar
-
 OUTPUT_PIECE = 32 * 1024  # characters
 
 current: ContextVar["Attempt | None"] = ContextVar("jobfabric_attempt", default=None)
 
 _lock = threading.RLock()  # for what an attempt makes on first use, and for counts that several threads raise
-_calendars: dict[str, tuple[CalendarStack, "Calendar"]] = {}
+_calendars: dict[str, tuple[CalendarStack, Calendar]] = {}
 
 
 class Host(Protocol):
@@ -49,6 +47,8 @@ class Host(Protocol):
     lifespans: Lifespans
 
     def send(self, message: Message) -> None: ...
+
+    def flush(self) -> None: ...
 
 
 class Attempt:
@@ -84,10 +84,10 @@ class Attempt:
             return self._outcome(None, error)
         return self._outcome(value, None)
 
-    async def run_async(self, task: asyncio.Task[Any]) -> Update:
+    async def run_async(self, task: asyncio.Task[Any] | None) -> Update:
         """Run an `async def` job to its end, within `task`."""
         current.set(self)
-        self.task = task
+        self._enter(task)
         try:
             if self.host.lifespans.pending(self.job.group):
                 await self.host.lifespans.enter(self.job.group)
@@ -97,10 +97,13 @@ class Attempt:
         return self._outcome(value, None)
 
     async def _finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        self.task = asyncio.current_task()
-        if self.stop:
-            asyncio.get_running_loop().call_soon(self._cancel)
+        self._enter(asyncio.current_task())
         return await coroutine
+
+    def _enter(self, task: asyncio.Task[Any] | None) -> None:
+        self.task = task
+        if self.stop:  # it came before there was a task to cancel
+            asyncio.get_running_loop().call_soon(self._cancel)
 
     def _call(self) -> Any:
         """The one place where a job's code is called."""
@@ -164,7 +167,7 @@ class Attempt:
     def now(self) -> float:
         return local_now() + self.orders.offset
 
-    def calendar(self) -> "Calendar | None":
+    def calendar(self) -> Calendar | None:
         key = self.start.calendar
         if key is None:
             return None
@@ -225,6 +228,7 @@ class Attempt:
             with _lock:
                 self._secrets = {**self._secrets, value: name}
             self.host.send(Hide(self.start.binding, clean(value)))
+            self.host.flush()
         return SecretStr(value)
 
     def secret_name(self, value: str) -> str | None:

@@ -174,6 +174,7 @@ class Context:
         """Wait until every run enqueued so far is committed. In an `async def` job, await it."""
         attempt = self._attempt
         goal = attempt.enqueued
+        attempt.host.flush()
         if in_event_loop():
             return attempt.changes.wait(lambda: attempt.committed >= goal)
         return attempt.changes.block(lambda: attempt.committed >= goal)
@@ -192,6 +193,8 @@ class Context:
         uncommitted = attempt.enqueued - attempt.committed
         if uncommitted < window:
             return
+
+        attempt.host.flush()
 
         def caught_up() -> bool:
             return attempt.enqueued - attempt.committed <= window * 3 // 4 or self.stopping

@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
+from ..timetable import parse_duration
+
 Duration = str | float | timedelta
 
 
 def to_seconds(duration: Duration) -> float:
     """Seconds for `"10m"`, a number of seconds or a timedelta."""
     if isinstance(duration, str):
-        from ..timetable import parse_duration
-
         duration = parse_duration(duration)
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not isinstance(seconds, int | float) or not 0 <= seconds <= 10**10:

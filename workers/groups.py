@@ -129,10 +129,11 @@ class JobGroup:
         **schedule: Any,
     ) -> Callable[[Callable[P, R]], Job[P, R]]: ...
 
-    def job(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    def job(self, *functions: Any, **options: Any) -> Any:
         """Register a function as a job. `when`, and any other key of a schedule, make its default schedule."""
-        if function is None:
+        if not functions:
             return functools.partial(self.job, **options)
+        (function,) = functions
         if not callable(function):
             raise PluginError(f"job group {self.name}: options go by name, as in @group.job(name={function!r})")
         options = {key: value for key, value in options.items() if value is not None}

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class Lifespans:
-    """Enters a group's lifespan when its first job needs it. If that fails, so does the run, and the next tries again."""
+    """Enters a group's lifespan for its first job. If that fails, so does the run, and the next one tries again."""
 
     def __init__(self, entered: Callable[[], None] = lambda: None) -> None:
         self.states: dict[JobGroup, Any] = {}

@@ -1,6 +1,5 @@
 """Finds job groups in modules, files and installed entry points."""
 
-import difflib
 import importlib
 import importlib.util
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..timetable import nearest
 from .errors import PluginError
 from .groups import Job, JobGroup
 
@@ -40,7 +40,7 @@ def find_job(groups: Iterable[JobGroup], name: str) -> Job[..., Any]:
             return found[0]
         if found:
             raise PluginError(f"several jobs are named {name!r}; say which: {', '.join(job.name for job in found)}")
-    hint = _hint(name, [*jobs, *(job.spec.name for job in jobs.values())])
+    hint = nearest(name, [*jobs, *(job.spec.name for job in jobs.values())])
     raise PluginError(f"there is no job {name!r}" + (hint or f"; the jobs are {', '.join(jobs)}"))
 
 
@@ -73,12 +73,12 @@ def _load(name: str) -> object:
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # the plugin is there, and something that it imports is not
     known = [*installed.names, *(file.stem for file in Path.cwd().glob("*.py"))]
-    raise PluginError(f"no module, file or installed job group has this name{_hint(name, known)}")
+    raise PluginError(f"no module, file or installed job group has this name{nearest(name, known)}")
 
 
 def _load_file(path: Path) -> ModuleType:
     if not path.is_file() or path.suffix != ".py":
-        raise PluginError(f"there is no such .py file{_hint(str(path), map(str, path.parent.glob('*.py')))}")
+        raise PluginError(f"there is no such .py file{nearest(str(path), map(str, path.parent.glob('*.py')))}")
     path = path.resolve()
     _search_in(path.parent)
     name = path.stem.replace(".", "_")
@@ -102,11 +102,6 @@ def _search_in(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
-
-
-def _hint(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def _place(error: BaseException) -> str:

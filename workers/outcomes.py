@@ -6,7 +6,7 @@ import signal
 import traceback
 from pathlib import Path
 
-from ..broker.messages import Outcome, Start
+from ..broker.messages import Outcome, Start, Update
 from .errors import Fail, Skip
 
 _OWN_FOLDERS = (str(Path(__file__).parent), str(Path(asyncio.__file__).parent))
@@ -45,6 +45,24 @@ def before_beginning(cause: StopCause | None) -> tuple[Outcome, str | None]:
     return ("stopped", "it was asked to stop before it began") if cause is StopCause.ASKED else ("returned", None)
 
 
+def after_death(
+    start: Start, update: Update, cause: StopCause | None, window: bool, to_blame: bool, code: int | None
+) -> tuple[Outcome, str | None]:
+    """The outcome of an attempt that had begun when its process ended. `update` holds its two instants."""
+    end = end_of(start, update.started_at or 0)
+    if cause is None and end is not None and (update.finished_at or 0) >= end:
+        cause = StopCause.DEADLINE
+    if cause:
+        state, reason = after_stop(cause, start, window)
+        killed = reason and code == -signal.SIGKILL
+        return state, f"{reason}, and was killed after its grace period of {start.stop_grace:g}s" if killed else reason
+    if code is None:
+        return "lost", "its process was lost, along with the one that kept it"
+    if to_blame:
+        return "failed", f"its process {describe_exit(code)}"
+    return "lost", f"the process that it shared with other jobs {describe_exit(code)}"
+
+
 def after_error(error: BaseException) -> tuple[Outcome, str, str | None]:
     """The outcome, reason and stack trace for what a job raised."""
     if isinstance(error, Skip):
@@ -62,10 +80,8 @@ def after_error(error: BaseException) -> tuple[Outcome, str, str | None]:
     return "failed", reason, "".join(traceback.format_exception(type(error), error, frames)) if shown else None
 
 
-def describe_exit(code: int | None) -> str:
+def describe_exit(code: int) -> str:
     """How a process ended, to follow "its process"."""
-    if code is None:
-        return "was lost"
     if code >= 0:
         return f"exited with status {code}"
     names = {number.value: number.name for number in signal.Signals}

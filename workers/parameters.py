@@ -20,8 +20,9 @@ from pydantic import (
     ValidationError,
     create_model,
 )
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, PydanticUndefined
 
 from .context import Context
 from .errors import PluginError
@@ -53,13 +54,8 @@ class Parameters:
             if _is_context(parameter):
                 self.context_name = name
             else:
-                fields[name] = (
-                    _annotation(parameter),
-                    ... if parameter.default is parameter.empty else parameter.default,
-                )
+                fields[name] = _field(parameter, owner)
         self.names = list(fields)
-        for name, field in fields.items():
-            _check_field(name, field, owner)
         self._model = _model(fields)
         self.schema = self._model.model_json_schema(schema_generator=_SchemaWriter)
         del self.schema["title"]
@@ -137,31 +133,41 @@ def _annotation(parameter: inspect.Parameter) -> Any:
     return type(parameter.default) if isinstance(parameter.default, str | int | float) else Any
 
 
-def _model(fields: dict[str, tuple[Any, Any]]) -> type[BaseModel]:
+def _model(fields: dict[str, tuple[Any, Any]], validate_default: bool = False) -> type[BaseModel]:
     # Under aliases, because a model cannot have a field named `json`, `copy`, `model_config` or `_x`.
     aliased: dict[str, Any] = {
         f"parameter {number}": (Annotated[annotation, Field(alias=name)], default)
         for number, (name, (annotation, default)) in enumerate(fields.items())
     }
-    return create_model("Parameters", __config__=ConfigDict(extra="forbid", validate_default=True), **aliased)
+    config = ConfigDict(extra="forbid", validate_default=validate_default)
+    return create_model("Parameters", __config__=config, **aliased)
 
 
-def _check_field(name: str, field: tuple[Any, Any], owner: str) -> None:
+def _field(parameter: inspect.Parameter, owner: str) -> tuple[Any, Any]:
+    """A parameter's type and default. The default is checked, and converted as a given value would be."""
+    name, annotation, default = parameter.name, _annotation(parameter), parameter.default
+    if isinstance(default, FieldInfo):
+        annotation, default = Annotated[annotation, default], parameter.empty
+    if default is parameter.empty:
+        default = PydanticUndefined
     try:
-        model = _model({name: field})
+        model = _model({name: (annotation, default)}, validate_default=True)
         model.model_json_schema()
     except PydanticUserError:
         raise PluginError(
-            f"{owner}: parameter {name!r} has no JSON form ({inspect.formatannotation(field[0])}); use text, numbers, "
-            "dates, lists, dicts or a pydantic model, and keep live objects in the group's lifespan"
+            f"{owner}: parameter {name!r} has no JSON form ({inspect.formatannotation(annotation)}); use text, "
+            "numbers, dates, lists, dicts or a pydantic model, and keep live objects in the group's lifespan"
         ) from None
     (info,) = model.model_fields.values()
-    if not info.is_required() and info.default_factory is None:
-        try:
-            _resolve(model(), SecretStr)
-        except ValueError as error:
-            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-            raise PluginError(f"{owner}: the default of parameter {name!r} does not fit it: {problem}") from None
+    if info.is_required() or info.default_factory:
+        return annotation, default
+    try:
+        (default,) = model().__dict__.values()
+        _resolve(default, SecretStr)
+    except ValueError as error:
+        problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        raise PluginError(f"{owner}: the default of parameter {name!r} does not fit it: {problem}") from None
+    return annotation, default
 
 
 def _resolve(value: Any, read_secret: Callable[[str], SecretStr]) -> Any:

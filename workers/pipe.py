@@ -27,9 +27,10 @@ class Orders(Message):
 
 
 class Interrupt(Message):
-    """To a child: the board has a stop for this attempt."""
+    """To a child: ask this attempt to stop."""
 
     binding: int
+    cause: int
 
 
 class Committed(Message):
@@ -69,6 +70,15 @@ class Enqueued(Message):
 
 class Spent(Message):
     """From a child: it begins nothing more, and should be retired."""
+
+
+class Setup(msgspec.Struct):
+    """To the template, on its command line."""
+
+    sources: list[str]
+    path: list[str]  # the worker's own `sys.path`
+    secrets_dir: str | None
+    memory_limit: int
 
 
 class Fork(Message):

@@ -181,6 +181,9 @@ class _Bench:
                     self._enqueues.setdefault(run.id, run)
                     self._attempt.confirm(1)
 
+    def flush(self) -> None:
+        """Nothing is ever held back here."""
+
     def _write(self, text: str) -> None:
         self._log.append(text)
         if text and self._on_log:

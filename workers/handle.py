@@ -1,0 +1,124 @@
+"""The worker's side of one child process."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Callable, Sequence
+
+from .assignment import Assignment
+from .board import ACTIVE, PULSE, SLOTS, Board
+from .channel import READ_BYTES, Channel
+from .pipe import FromChild, LineReader, Message, Orders, to_line
+from .spawner import Spawner
+
+BLOCKED_SECONDS = 0.7
+
+
+class ChildHandle:
+    def __init__(
+        self, number: int, shared: bool, spawner: Spawner, receive: Callable[["ChildHandle", list[FromChild]], None]
+    ) -> None:
+        self.number = number
+        self.shared = shared
+        self.ready = False
+        self.retiring = False  # it gets no more work
+        self.lane: str | None = None  # the suspect job that it keeps away from others
+        self.idle_since = 0.0
+        self.kill_at = 0.0  # once it has been told to exit
+        self.killed = False
+        self.work: dict[int, Assignment] = {}  # by binding
+        self.withdrawn: dict[int, int] = {}  # binding to slot, until the child has passed over it
+        self._free_slots = list(range(SLOTS))
+        self._receive = receive
+        self._reader: LineReader[FromChild] = LineReader(FromChild)
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+            board = Board.allocate()
+            theirs.callback(os.close, board)
+            self.board = Board(board)
+            (orders, their_orders), (control, their_control) = _pair(ours, theirs), _pair(ours, theirs)
+            self._output, output_writer = os.pipe()
+            ours.callback(os.close, self._output)
+            theirs.callback(os.close, output_writer)
+            os.set_blocking(self._output, False)
+            spawner.fork(number, shared, [board, their_orders, their_control, self._output, output_writer])
+            ours.pop_all()
+        self._orders = Channel(orders)
+        self._control = Channel(control, self._read)
+
+    @property
+    def load(self) -> int:
+        return len(self.work)
+
+    @property
+    def room(self) -> int:
+        return len(self._free_slots)
+
+    def blocked(self, now: float) -> bool:
+        """Its event loop, or for a solo child its interpreter, has been stuck for a while."""
+        return now - self.board.header[PULSE] > BLOCKED_SECONDS
+
+    def active(self) -> Assignment | None:
+        """The attempt whose code a shared child is in, or was in when it died."""
+        slot = self.board.header[ACTIVE] - 1
+        return next((each for each in self.work.values() if each.slot == slot), None)
+
+    def give(self, batch: Sequence[Assignment], begin_by: float, offset: float) -> None:
+        work, slots = self.work, self._free_slots[-len(batch) :]
+        del self._free_slots[-len(batch) :]
+        for assignment, slot in zip(batch, slots, strict=True):
+            assignment.child, assignment.slot, assignment.begin_by, assignment.offset = self, slot, begin_by, offset
+            work[assignment.start.binding] = assignment
+        calendars = {each.start.calendar or "": each.calendar for each in batch if each.calendar}
+        self._orders.write(to_line(Orders([each.start for each in batch], slots, begin_by, offset, calendars)))
+
+    def release(self, binding: int) -> Assignment | None:
+        """The child has answered for a binding. Gives its assignment, unless that was withdrawn."""
+        if binding in self.withdrawn:
+            assignment, slot = None, self.withdrawn.pop(binding)
+        else:
+            assignment = self.work.pop(binding)
+            assignment.child, slot = None, assignment.slot
+        self.board.began[slot] = self.board.barred[slot] = 0
+        self._free_slots.append(slot)
+        return assignment
+
+    def withdraw(self, assignment: Assignment) -> None:
+        """Take back an attempt that can no longer begin there."""
+        del self.work[assignment.start.binding]
+        self.withdrawn[assignment.start.binding] = assignment.slot
+        assignment.child = None
+
+    def tell(self, message: Message) -> None:
+        self._control.write(to_line(message))
+
+    def catch_up(self) -> None:
+        """Take in what the child has sent so far."""
+        self._control.read()
+
+    def stray_output(self) -> bytes:
+        """What lies in the output pipe, which the child reads for itself unless it is stuck or dead."""
+        try:
+            return os.read(self._output, READ_BYTES)
+        except BlockingIOError:
+            return b""
+
+    def ask_to_exit(self) -> None:
+        self._orders.close()
+
+    def take_last_words(self) -> None:
+        while self._control.read():
+            pass
+        self._read(self.board.unsent(self._control.received))
+
+    def close(self) -> None:
+        self._orders.close()
+        self._control.close()
+        os.close(self._output)
+
+    def _read(self, data: bytes) -> None:
+        self._receive(self, self._reader.feed(data))
+
+
+def _pair(ours: contextlib.ExitStack, theirs: contextlib.ExitStack) -> tuple[socket.socket, int]:
+    near, far = socket.socketpair()
+    return ours.enter_context(near), theirs.enter_context(far).fileno()

@@ -1,0 +1,63 @@
+"""What the operating system offers for keeping hold of a tree of processes."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Iterable
+
+import psutil
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+libc = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    """On Linux, become the parent of any descendant whose own parent ends, so that a double fork hides nothing."""
+    if sys.platform == "linux":
+        libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent(enabled: bool = True) -> None:
+    if sys.platform == "linux":
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if enabled else 0, 0, 0, 0)
+
+
+def leave_signals_to_worker() -> None:
+    """A service manager may signal every process at once, and a drain needs ours alive."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)  # not SIG_IGN, which the programs that jobs start would inherit
+
+
+def descendants(spared: Iterable[int] = ()) -> list[psutil.Process]:
+    """The processes below this one, leaving out the `spared` children and all below them."""
+    if hasattr(os, "waitid"):
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return []  # the usual answer, for one system call where psutil reads the whole process table
+    spared = set(spared)
+    children = [child for child in psutil.Process().children() if child.pid not in spared]
+    return [member for child in children for member in tree(child.pid)]
+
+
+def tree(pid: int) -> list[psutil.Process]:
+    try:
+        root = psutil.Process(pid)
+        return [root, *root.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def signal_each(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)

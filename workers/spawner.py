@@ -1,0 +1,99 @@
+"""The worker's side of the template process."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from ..broker.messages import GroupSpec
+from .channel import Channel
+from .errors import PluginError
+from .outcomes import describe_exit
+from .pipe import Exited, Fork, Forked, FromTemplate, Kill, LineReader, Loaded, LoadFailed, Setup, to_line
+from .processes import kill_group
+
+DESCRIPTORS = 5  # that a child is given: its board, orders, control, and both ends of its output pipe
+EXIT_SECONDS = 5.0
+
+
+def command_line(role: str, setup: Setup, descriptors: Sequence[int]) -> list[str]:
+    # -P keeps a stray `queue.py` in the current folder from hiding the standard library.
+    arguments = [role, msgspec.json.encode(setup).decode(), *map(str, descriptors)]
+    return [sys.executable, "-P", "-m", f"{__package__}.template", *arguments]
+
+
+class Spawner:
+    """Starts the template and asks it for children. `exited` is told when a child, and all it started, is gone."""
+
+    def __init__(
+        self, setup: Setup, env: Mapping[str, str], exited: Callable[[int, int | None], None], lost: Callable[[], None]
+    ) -> None:
+        self._exited = exited
+        self._lost = lost
+        self._pids: dict[int, int | None] = {}
+        self._reader: LineReader[FromTemplate] = LineReader(FromTemplate)
+        self._loaded: asyncio.Future[Loaded | LoadFailed | None] = asyncio.get_running_loop().create_future()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                command_line("template", setup, [theirs.fileno()]),
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # the worker's own output may be data that a program reads
+                env={**os.environ, **env},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # it must survive Ctrl-C, and a kill of the worker's process group
+            )
+        self._channel = Channel(ours, self._receive, self._ended)
+
+    async def groups(self) -> list[GroupSpec]:
+        """Wait for the plugins to be imported."""
+        try:
+            answer = await self._loaded
+        except asyncio.CancelledError:
+            kill_group(self._process.pid)
+            await self.close()
+            raise
+        if isinstance(answer, Loaded):
+            return answer.groups
+        await self.close()
+        ending = describe_exit(self._process.returncode)
+        raise PluginError(answer.reason if answer else f"the process that was importing the plugins {ending}")
+
+    def fork(self, child: int, shared: bool, descriptors: Sequence[int]) -> None:
+        socket.send_fds(self._channel.connection, [to_line(Fork(child, shared))], descriptors)
+        self._pids[child] = None
+
+    def kill(self, child: int) -> None:
+        self._channel.write(to_line(Kill(child)))
+
+    async def close(self) -> None:
+        """End the template, and with it every child."""
+        self._channel.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            await asyncio.to_thread(self._process.wait, EXIT_SECONDS)
+        if self._process.returncode is None:
+            self._process.kill()
+            await asyncio.to_thread(self._process.wait)
+
+    def _receive(self, data: bytes) -> None:
+        for message in self._reader.feed(data):
+            if isinstance(message, Forked):
+                self._pids[message.child] = message.pid
+            elif isinstance(message, Exited):
+                del self._pids[message.child]
+                self._exited(message.child, message.code)
+            elif not self._loaded.done():
+                self._loaded.set_result(message)
+
+    def _ended(self) -> None:
+        if not self._loaded.done():
+            self._loaded.set_result(None)
+            return
+        for pid in filter(None, self._pids.values()):
+            kill_group(pid)
+        self._lost()

@@ -1,0 +1,187 @@
+"""The worker service: its start, its drain and its end."""
+
+import asyncio
+import logging
+import os
+import re
+import socket
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ..broker.bus import Bus
+from ..broker.messages import VERSION, GroupSpec, Register
+from .clock import local_now
+from .errors import PluginError, RegistrationRefused
+from .outcomes import StopCause
+from .pipe import Setup
+from .session import Session
+from .spawner import Spawner
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CONCURRENCY = 1000
+DEFAULT_MEMORY_LIMIT = 1024**3
+COMMIT_SECONDS = 3.0  # for the last report
+HURRIED_SECONDS = 1.0
+EXIT_SECONDS = 10.0  # for lifespans to end
+
+
+class Worker:
+    """Runs the jobs of the plugins in `sources`. The caller opens and closes the bus, and handles signals.
+
+    `processes` bounds the attempts that have a process to themselves, and `concurrency` those that share an event
+    loop. A child that has grown by `memory_limit` bytes is retired. `env` adds to the children's environment.
+    """
+
+    def __init__(
+        self,
+        bus: Bus,
+        sources: Sequence[str],
+        *,
+        processes: int | None = None,
+        labels: Iterable[str] = (),
+        drain: float = 30,
+        secrets_dir: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
+        memory_limit: int | None = None,
+        concurrency: int | None = None,
+    ) -> None:
+        for name, value in (("processes", processes), ("concurrency", concurrency), ("memory_limit", memory_limit)):
+            if value is not None and value < 1:
+                raise ValueError(f"{name} must be at least 1, not {value}")
+        self.host = socket.gethostname().lower()
+        self.session = f"{re.sub('[^a-z0-9]+', '-', self.host)[:32]}-{os.getpid()}-{os.urandom(6).hex()}"
+        self.labels = sorted({*labels, f"host:{self.host}"})
+        self.processes = processes or max(8, 2 * (os.cpu_count() or 1))
+        self.groups: list[GroupSpec] = []
+        folder = str(Path(secrets_dir).absolute()) if secrets_dir else None
+        path = [entry for entry in sys.path if entry]
+        self._setup = Setup(list(map(str, sources)), path, folder, memory_limit or DEFAULT_MEMORY_LIMIT)
+        self._env = dict(env or {})
+        self._drain = drain
+        self._session = Session(bus, self.session, self.processes, concurrency or DEFAULT_CONCURRENCY, self._refused)
+        self._supervisor = self._session.supervisor
+        self.registered = self._session.registered
+        self._spawner: Spawner | None = None
+        self._reloading: asyncio.Task[None] | None = None
+        self._stopping: asyncio.Task[None] | None = None
+        self._hurried = False
+        self._error: Exception | None = None
+        self._ended = asyncio.Event()
+
+    async def start(self) -> None:
+        """Load the plugins, or raise `PluginError`, and begin to register. It does not wait for a scheduler."""
+        try:
+            self.groups = await self._load()
+            self._supervisor.open(self.groups)
+            await self._until(lambda: all(child.ready for child in self._supervisor.pool.children.values()), 2.0)
+            await self._session.open(Register(VERSION, self.session, self.host, os.getpid(), self.groups, self.labels))
+        except BaseException:
+            await self._close()
+            raise
+
+    async def wait(self) -> None:
+        """Until the worker has ended. Raises `RegistrationRefused` or `PluginError` if that is why."""
+        await self._ended.wait()
+        if self._error:
+            raise self._error
+
+    async def stop(self) -> None:
+        """Drain and leave. A second call cuts the drain time and the grace periods short."""
+        self._hurried = self._stopping is not None
+        await asyncio.shield(self._begin_stopping())
+
+    def _begin_stopping(self) -> asyncio.Task[None]:
+        self._stopping = self._stopping or asyncio.create_task(self._wind_down())
+        return self._stopping
+
+    async def _load(self) -> list[GroupSpec]:
+        self._spawner = Spawner(self._setup, self._env, self._supervisor.child_exited, self._template_lost)
+        groups = await self._spawner.groups()
+        self._supervisor.pool.spawner = self._spawner
+        return groups
+
+    def _template_lost(self) -> None:
+        pool = self._supervisor.pool
+        if pool.spawner is None:
+            return
+        log.warning("the process that keeps the children has died; starting another")
+        pool.spawner = None
+        for child in pool.children.values():
+            child.retiring = True
+        for number in list(pool.children):
+            self._supervisor.child_exited(number, None)
+        if not self._stopping:
+            self._reloading = asyncio.create_task(self._reload())
+
+    async def _reload(self) -> None:
+        try:
+            assert self._spawner
+            await self._spawner.close()
+            if await self._load() != self.groups:
+                raise PluginError("the plugins have changed since this worker registered them; start it again")
+        except (PluginError, OSError) as error:
+            self._fail(error)
+
+    def _refused(self, reason: str) -> None:
+        self._fail(RegistrationRefused(f"the scheduler refused this worker: {reason}"))
+
+    def _fail(self, error: Exception) -> None:
+        self._error = self._error or error
+        self._begin_stopping()
+
+    async def _wind_down(self) -> None:
+        try:
+            if self._spawner and not self._ended.is_set():
+                self._session.drain()
+                await self._end_attempts()
+                await asyncio.gather(self._end_children(), self._leave())
+        finally:
+            await self._close()
+
+    async def _end_attempts(self) -> None:
+        supervisor = self._supervisor
+        supervisor.pool.warm.clear()
+        await self._until(lambda: not supervisor.assignments or self._hurried, self._drain)
+        supervisor.stop(list(supervisor.assignments.values()), StopCause.SHUTDOWN)
+        grace = max((each.start.stop_grace for each in supervisor.assignments.values()), default=0)
+        await self._until(lambda: not supervisor.assignments, grace + HURRIED_SECONDS)
+        for child in supervisor.pool.children.values():
+            if child.work:
+                supervisor.pool.kill(child)
+        await self._until(lambda: not supervisor.assignments, EXIT_SECONDS)
+
+    async def _end_children(self) -> None:
+        pool = self._supervisor.pool
+        for child in pool.children.values():
+            child.retiring = True
+            pool.dismiss_if_done(child, local_now())
+        await self._until(lambda: not pool.children, EXIT_SECONDS)
+
+    async def _leave(self) -> None:
+        session = self._session
+        await self._until(lambda: session.outbox.settled, max(self._drain, COMMIT_SECONDS))
+        if not isinstance(self._error, RegistrationRefused):
+            session.leave()
+            await self._until(lambda: session.departed or not self.registered.is_set(), COMMIT_SECONDS)
+        if session.outbox.held:
+            log.warning("leaving before a scheduler confirmed the outcome of %d attempts", len(session.outbox.held))
+
+    async def _close(self) -> None:
+        if self._reloading:
+            self._reloading.cancel()
+            await asyncio.wait([self._reloading])
+        await self._session.close()
+        self._supervisor.pool.spawner = None
+        self._supervisor.close()
+        if self._spawner:
+            await self._spawner.close()
+        self._ended.set()
+
+    async def _until(self, condition: Callable[[], bool], seconds: float) -> None:
+        deadline = local_now() + seconds
+        while not condition() and local_now() < deadline:
+            if self._hurried:
+                deadline = min(deadline, local_now() + HURRIED_SECONDS)
+            await asyncio.sleep(0.005)
