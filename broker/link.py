@@ -12,6 +12,7 @@ from urllib.parse import quote
 import aio_pika
 import aiormq
 import tenacity
+from aio_pika.connection import make_url
 from aiormq.abc import AbstractChannel, AbstractConnection
 
 from .address import Address, Node
@@ -138,13 +139,17 @@ class Link:
         context = self._address.tls_context(node)
         user, password, virtual_host = (quote(part, safe="") for part in (node.user, node.password, node.virtual_host))
         url = f"{node.scheme}://{user}:{password}@{node.place}/{virtual_host}?heartbeat={self._address.heartbeat}"
+        connection = aio_pika.Connection(
+            make_url(url), ssl_context=context, client_properties={"connection_name": f"jobfabric {self._purpose}"}
+        )
         try:
             async with deadline(CONNECT_SECONDS):
-                # asyncio and uvloop both set TCP_NODELAY.
-                return await aio_pika.connect(
-                    url, ssl_context=context, client_properties={"connection_name": f"jobfabric {self._purpose}"}
-                )
-        except BusError as error:
+                await connection.connect()  # asyncio and uvloop both set TCP_NODELAY
+            return connection
+        except BaseException as error:
+            await connection.close()  # or it warns when it is collected
+            if not isinstance(error, BusError):
+                raise
             cause = error.__cause__ or error
             # The library keeps quiet about why the broker would not open the virtual host.
             raise cannot_connect(node, "NOT_ALLOWED" if "Connection.OpenOk" in str(cause) else cause) from None

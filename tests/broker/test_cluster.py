@@ -17,20 +17,20 @@ def nodes(rabbitmq_installed):
         node.close()
 
 
+async def taken(send):
+    try:
+        await send
+    except BusError:  # while a queue elects its leader
+        return False
+    return True
+
+
 async def test_the_fabric_goes_on_without_the_node_that_held_its_queues(nodes):
     url = ",".join(node.url for node in nodes)
     async with connect_ends(url) as ends, Observer(url, name="board") as observer:
         await ends.scheduler.publish_history(batch("before"))
         await asyncio.to_thread(nodes[0].kill)
         await ends.round_trip()
-
-        async def published():
-            try:
-                await ends.scheduler.publish_history(batch("after"))
-            except BusError:
-                return False
-            return True
-
-        await eventually_async(published)
+        await eventually_async(lambda: taken(ends.scheduler.publish_history(batch("after"))))
+        await eventually_async(lambda: taken(ends.scheduler.set_aside(b"rubbish", "it is rubbish")))
         assert [(await anext(observer)).id for _ in range(2)] == ["before", "after"]
-        await ends.scheduler.set_aside(b"rubbish", "it is rubbish")
