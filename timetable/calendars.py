@@ -35,8 +35,7 @@ class _OpenDays(Days):
         base = self._base.mask(year) if self._base else 0 if adds else everything
         unmarked = everything ^ base if adds else base  # only the days on which a mark would matter
         for part in self._parts:
-            if unmarked:  # spares the holidays library, which is slow
-                unmarked &= ~part.mask(year)
+            unmarked &= ~part.mask(year)
         if self._type == "exclude":
             return unmarked
         return (everything if adds else base) ^ unmarked

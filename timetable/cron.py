@@ -36,7 +36,7 @@ class _Field:
     def number(self, text: str) -> int:
         if text in self.names:
             return self.names[text]
-        if text.isascii() and text.isdigit() and self.low <= int(text) <= self.high:
+        if text.isascii() and text.isdigit() and len(text) < 10 and self.low <= int(text) <= self.high:
             return int(text)
         hint = nearest(text, self.names) or f"; write {self.low} to {self.high}{' or a name' if self.names else ''}"
         raise TimetableError(f"{quote(text)} is not a valid {self.name}{hint}")
@@ -68,7 +68,7 @@ class _Field:
 
 @lru_cache(maxsize=2048)
 def _values(kind: _Field, text: str) -> tuple[int, ...]:
-    return tuple(sorted({value for item in text.split(",") for value in kind.item(item)}))
+    return tuple(sorted({value for item in dict.fromkeys(text.split(",")) for value in kind.item(item)}))
 
 
 _FROM_SUNDAY = {name: (number + 1) % 7 for name, number in WEEKDAY_NUMBERS.items()}

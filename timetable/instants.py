@@ -1,7 +1,7 @@
 """Times of day and instants, as people write them."""
 
 import re
-from datetime import datetime, time
+from datetime import UTC, datetime, time
 from math import floor
 from zoneinfo import ZoneInfo
 
@@ -10,6 +10,7 @@ from .zones import DAY, FIRST_DAY, LAST_DAY, clock_on, get_zone, local_day
 
 _TIME = re.compile(r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2}))?)? ?(am|pm)?")
 _MOMENT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[t ](?:at )?(.+?))?(?: ?(z|[+-][0-9]{2}(?::?[0-9]{2})?))?")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAMED = {"noon": DAY // 2, "midnight": 0}
 
 
@@ -87,6 +88,7 @@ def parse_instant(text: str, zone: str = "UTC", now: datetime | None = None) -> 
 
 def epoch_seconds(instant: datetime) -> int:
     """Rounded down, and exact where a float would round the last microsecond of a second up."""
-    if instant.utcoffset() is None:
+    if instant.tzinfo is None:
         raise TimetableError(f"{instant} has no zone; pass an aware datetime, such as one with tzinfo=UTC")
-    return int((instant.replace(microsecond=0) if instant.microsecond else instant).timestamp())
+    since = instant - _EPOCH
+    return since.days * DAY + since.seconds

@@ -19,6 +19,7 @@ from .zones import DAY, LATEST
 
 MAX_LENGTH = 20_000
 
+_CRON = re.compile(r"[*?]|^\s*(?:@|[0-9]\S*\s+\S+\s+\S)")
 _AM_PM = re.compile(r"[ap]m")
 _MORE_DURATION = re.compile(r"(?:[0-9.]*(?:ms|[wdhms]))+")
 _MORE_MOMENT = re.compile(r"at|noon|midnight|[ap]m|z|[0-9+-].*")
@@ -33,7 +34,7 @@ def parse(text: str, zone: ZoneInfo) -> Expression:
     tokens = Tokens(text, commas_separate=True)
     form = tokens.peek()
     if form not in _FORMS:
-        if form and not (form[0].isalpha() and "*" not in text):
+        if _CRON.search(text):
             return parse_cron(text)
         problem = f"no expression begins with {quote(form)}" if form else "the expression is empty"
         raise tokens.error(f"{problem}{nearest(form, _FORMS) or '; ' + _EXAMPLES}")

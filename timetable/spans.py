@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,7 +33,8 @@ class Times(NamedTuple):
 _AT_ONCE = Times((0,))
 
 
-class Span(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)  # never changed; `frozen` would treble the cost of making one
+class Span:
     """The instants `base + times.nth(i)` for i from `start` up to `stop`."""
 
     base: int
@@ -50,27 +52,24 @@ class Span(NamedTuple):
         return self.base + self.times.nth(self.stop - 1)
 
     def next_after(self, instant: int) -> int | None:
-        base, times, start, stop, _ = self
-        index = max(start, times.rank(instant + 1 - base))
-        return base + times.nth(index) if index < stop else None
+        index = self.times.rank(instant + 1 - self.base)
+        if index < self.start:
+            index = self.start
+        return self.base + self.times.nth(index) if index < self.stop else None
 
     def last_until(self, instant: int) -> int | None:
-        base, times, start, stop, _ = self
-        index = min(stop, times.rank(instant + 1 - base)) - 1
-        return base + times.nth(index) if index >= start else None
+        index = min(self.stop, self.times.rank(instant + 1 - self.base)) - 1
+        return self.base + self.times.nth(index) if index >= self.start else None
 
     def after(self, instant: int) -> Iterator[int]:
-        base, times, start, stop, _ = self
-        blocks, steps = times
+        base, (blocks, steps) = self.base, self.times
         width = len(steps)
-        if instant >= base:
-            start = max(start, times.rank(instant + 1 - base))
-        for index in range(start, stop):
+        for index in range(max(self.start, self.times.rank(instant + 1 - base)), self.stop):
             yield base + blocks[index // width] + steps[index % width]
 
     def within(self, after: int, until: int) -> "Span":
-        base, times, start, stop, _ = self
-        return Span(base, times, max(start, times.rank(after + 1 - base)), min(stop, times.rank(until + 1 - base)))
+        start, stop = self.times.rank(after + 1 - self.base), self.times.rank(until + 1 - self.base)
+        return Span(self.base, self.times, max(self.start, start), min(self.stop, stop))
 
 
 def whenever_shown(times: Times, clock: Clock) -> list[Span]:

@@ -41,26 +41,37 @@ class Track:
         self._gathers = bool(plan.direction) and isinstance(expression, Interval)
 
     def next_after(self, instant: int) -> int | None:
-        for spans in self._walk(self._start(instant, 1), 1):
-            if len(spans) == 1:
-                found = spans[0].next_after(instant)
-            else:
-                found = min((at for span in spans if (at := span.next_after(instant)) is not None), default=None)
-            if found is not None:
-                return found
+        day, spans = self._seek(self._start(instant, 1), 1)
+        while spans:
+            best = None
+            for span in spans:  # quicker than min(), and this is the scheduler's inner loop
+                found = span.next_after(instant)
+                if found is not None and (best is None or found < best):
+                    best = found
+            if best is not None:
+                return best
+            day, spans = self._seek(day + 1, 1)
         return None
 
     def last_until(self, instant: int) -> int | None:
-        for spans in self._walk(self._start(instant, -1), -1):
+        day, spans = self._seek(self._start(instant, -1), -1)
+        while spans:
             if found := [at for span in spans if (at := span.last_until(instant)) is not None]:
                 return max(found)
+            day, spans = self._seek(day - 1, -1)
         return None
 
     def after(self, instant: int) -> Iterator[int]:
-        for spans in self._walk(self._start(instant, 1), 1):
-            firings = spans[0].after(instant) if len(spans) == 1 else union([span.after(instant) for span in spans])
-            for instant in firings:
-                yield instant
+        # Most callers take one firing, which is found sooner without the iterators below.
+        if (last := self.next_after(instant)) is None:
+            return
+        yield last
+        day, spans = self._seek(self._start(last, 1), 1)
+        while spans:
+            firings = spans[0].after(last) if len(spans) == 1 else union([span.after(last) for span in spans])
+            for last in firings:  # each day goes on from the last firing, so none comes twice
+                yield last
+            day, spans = self._seek(day + 1, 1)
 
     def spans_within(self, after: int, until: int) -> Iterator[Span]:
         """Cut to after < firing <= until. They may overlap."""
@@ -89,27 +100,26 @@ class Track:
             return min(max(day - step, FIRST_DAY), LAST_DAY)
         return day
 
-    def _walk(self, start: int, step: int) -> Iterator[list[Span]]:
-        """The spans of one day after another, forward or backward."""
+    def _seek(self, start: int, step: int) -> tuple[int, list[Span]]:
+        """The first day with firings, going from `start` by `step`, and its spans. No spans means no such day."""
         plan, zone = self.plan, self.zone
-        seek = plan.first_from if step > 0 else plan.last_until
-        give_up = 0
-        day = seek(start)
-        while day and FIRST_DAY <= day <= LAST_DAY:
+        horizon = 0
+        while day := plan.first_from(start) if step > 0 else plan.last_until(start):
+            if not FIRST_DAY <= day <= LAST_DAY:
+                break
             clock = clock_on(zone, day)
-            spans = self._spans(day, clock)
-            if spans:
-                give_up = 0
+            start = day + step
+            if spans := self._spans(day, clock):
                 # Clocks that go back across midnight shuffle two days together.
-                if clock.changes and FIRST_DAY <= day + step <= LAST_DAY and plan.has(day + step):
-                    spans = spans + self._spans(day + step, clock_on(zone, day + step))
-                yield spans
-            elif day > (give_up := give_up or self._horizon(day)):
-                return
-            day = seek(day + step)
+                if clock.changes and FIRST_DAY <= start <= LAST_DAY and plan.has(start):
+                    return day, spans + self._spans(start, clock_on(zone, start))
+                return day, spans
+            if day > (horizon := horizon or self._horizon(day)):
+                break
+        return 0, []
 
     def _horizon(self, day: int) -> int:
-        """When a run of days without a firing, such as `* 2` on the day that has no 02:00, is sure to go on for good."""
+        """When days without a firing, such as those of `* 2` that have no 02:00, are sure to go on for good."""
         if self.plan.cover:
             return LAST_DAY
         return new_year(min(max(date.fromordinal(day).year, SETTLED_YEAR, *self.plan.breaks) + FULL_CYCLE, 10_000))

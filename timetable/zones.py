@@ -59,11 +59,12 @@ def data_version() -> str:
 
 
 class Clock(NamedTuple):
-    """A zone's wall clock on one day. On most days both midnights are the same and `change` means nothing."""
+    """A zone's wall clock on one day. Unless it `changes`, all three instants are the same."""
 
     midnight: int  # the instant of 00:00 by the offset that holds before the change
     new_midnight: int  # the same by the offset after it: earlier if the clocks go forward
     change: int
+    changes: bool
 
     def instant(self, second: int) -> int:
         """When the clock first shows this second of the day; for one that is skipped, the end of the gap."""
@@ -77,10 +78,6 @@ class Clock(NamedTuple):
             (self.midnight, 0, min(self.change - self.midnight, DAY)),
             (self.new_midnight, max(self.change - self.new_midnight, 0), DAY),
         ]
-
-    @property
-    def changes(self) -> bool:
-        return self.midnight != self.new_midnight
 
     @property
     def exists(self) -> bool:
@@ -97,7 +94,7 @@ def clock_on(zone: ZoneInfo, day: int) -> Clock:
     before = _offset(datetime.combine(local, _FIRST_SECOND, zone))
     after = _offset(datetime.combine(local, _LAST_SECOND, zone))
     if before == after:
-        return Clock(wall - before, wall - before, wall - before)
+        return Clock(wall - before, wall - before, wall - before, changes=False)
     early, late = wall - max(before, after) - 1, wall + DAY - min(before, after)
     while late - early > 1:  # zoneinfo does not list its changes
         middle = (early + late) // 2
@@ -105,7 +102,7 @@ def clock_on(zone: ZoneInfo, day: int) -> Clock:
             early = middle
         else:
             late = middle
-    return Clock(wall - before, wall - after, late)
+    return Clock(wall - before, wall - after, late, changes=True)
 
 
 def local_day(instant: int, zone: ZoneInfo) -> int:
