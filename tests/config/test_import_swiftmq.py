@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from importlib import import_module
 from xml.sax.saxutils import quoteattr
 
 import pytest
@@ -240,3 +241,35 @@ def test_the_declared_encoding_is_used_for_bytes_and_ignored_for_text():
 def test_unreadable_xml_is_refused(xml, words):
     with pytest.raises(DefinitionError, match=words):
         import_swiftmq(xml)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "parameters"),
+    [
+        ("Queue Manager/Queue Purger", "Queue Name, Message Selector"),
+        ("Queue Manager/Multi Queue Purger", "Queue Name Predicate, Message Selector"),
+        ("Queue Manager/Queue Mover", "Source Queue, Target Queue"),
+        ("Queue Manager/Queue Cleanup", "Queue Name Predicate"),
+        ("Queue Manager/Queue Cleanup DLQ", "Queue Name Predicate"),
+        ("Queue Manager/Queue Reset", "Queue Name Predicate"),
+        ("Topic Manager/Delete Durable", "Client Id Predicate, Durable Name Predicate"),
+        ("Routing/Routing Connector", "Connector Name"),
+        ("Streams/Stream Activator", "Domain Name, Package Name, Stream Name"),
+        ("JAC/Application Invoker", "Application Name"),
+        ("JMS Bridge/Server Bridge", "Bridge Name"),
+        ("JavaMail/Inbound Bridge", "Bridge Name"),
+        ("JavaMail/Outbound Bridge", "Bridge Name"),
+        ("AMQP Bridge/Bridge", "Bridge Name"),
+        ("Replicator/Source", "Source Name"),
+        ("Replicator/Sink", "Sink Name"),
+        ("File Cache/File Cache Cleanup", "Cache Name Predicate"),
+        ("File Cache/File Copier", "Source Cache, Target Cache"),
+        ("File Cache/File Purger", "Cache Name, Selector"),
+    ],
+)
+def test_each_built_in_maps_to_a_job_that_takes_its_parameters(imported, theirs, parameters):
+    ours = imported("", schedule(theirs, dict.fromkeys(parameters.split(", "), "x")))[0].schedules["s"]
+    group, name = ours.job.replace("-", "_").split("/")
+    job = getattr(import_module(f"jobfabric.jobgroups.{group}"), name)
+    assert set(job.spec.parameters["required"]) <= set(ours.params) <= set(job.spec.parameters["properties"])
+    assert job.spec.window == (ours.max_runtime is not None)
