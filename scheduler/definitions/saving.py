@@ -165,8 +165,12 @@ class _Saver:
             ScheduleDefinition.from_keys(name, keys)
         resolved = resolve(self._tenant, keys, job, self._stacks.get(schedule.calendar or ""))
         for path, why in resolved.problems.items():
-            hint = nearest(keys["calendar"], self._stacks) or "; define it first" if path == ("calendar",) else ""
-            self.problems.append(Problem(("schedules", name, *path), why + hint))
+            if path == ("calendar",):
+                why += nearest(keys["calendar"], self._stacks) or "; define it first"
+            if path == ("job",):  # as with an unknown job, the rest of the file is still worth having
+                self._warn(name, path, why)
+            else:
+                self.problems.append(Problem(("schedules", name, *path), why))
         if resolved.timing and not resolved.problems:
             timetable, upcoming = self._timetable(resolved.timing, self._stacks.get(schedule.calendar or ""))
             if upcoming is None and timetable.never_fires:

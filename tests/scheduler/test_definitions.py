@@ -24,7 +24,7 @@ def file(**keys):
 
 
 async def test_a_fault_is_refused_with_its_key_and_nothing_is_applied(scripted):
-    await scripted.worker(JobSpec("j", parameters=SCHEMA), JobSpec("win", window=True), JobSpec("sys", scope="system"))
+    await scripted.worker(JobSpec("j", parameters=SCHEMA), JobSpec("win", window=True))
     await scripted.admin.create("calendar", "weekdays", WEEKDAYS)
     for keys, said in [
         ({"when": "at 25:00"}, "s.when"),
@@ -36,7 +36,6 @@ async def test_a_fault_is_refused_with_its_key_and_nothing_is_applied(scripted):
         ({"after": "goood"}, "s.after: .* did you mean 'good'"),
         ({"after": "s"}, "s.after: s -> s"),
         ({"job": "g/win"}, "s.until: .* is a window"),
-        ({"job": "g/sys"}, "s.job: .* system job"),
     ]:
         with pytest.raises(DefinitionError, match=said) as refusal:
             await scripted.admin.apply(file(**keys), "file")
@@ -49,6 +48,15 @@ async def test_an_unknown_job_or_a_past_one_shot_is_saved_with_a_warning(scripte
     saved = await scripted.admin.apply(file(job="g/jj", when="once 2020-01-01 09:00"), "file")
     assert ["expired" in saved.warnings[0].message, "did you mean 'g/j'" in saved.warnings[1].message] == [True, True]
     assert (await scripted.plan()).state == "expired"
+
+
+async def test_a_system_job_never_runs_for_another_tenant(scripted):
+    worker = await scripted.worker(scope="system")
+    (warning,) = (await scripted.schedule(when="at 10:00")).warnings
+    await scripted.go_to(TEN)
+    assert ("--tenant system" in warning.message, (await scripted.plan()).state, worker.starts) == (True, "error", [])
+    with pytest.raises(Refused):
+        await scripted.admin.enqueue([Request("g/j")])
 
 
 async def test_a_dry_run_tells_the_change_and_makes_none(scripted):
