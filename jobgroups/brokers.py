@@ -1,5 +1,7 @@
 """The brokers that a worker's configuration names, and the part of a broker that no job may touch."""
 
+import hashlib
+import json
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -43,15 +45,17 @@ AmqpUrl = Annotated[SecretStr, AfterValidator(_amqp)]
 class _Table(BaseModel):
     url: AmqpUrl | None = None
     management_url: HttpUrl | None = Field(default=None, repr=False)
+    link_url: AmqpUrl | None = None
 
 
 class Broker:
     """Where a broker is. As text it is only the name, so that it can stand in any message."""
 
-    def __init__(self, name: str, url: str, management_url: str | None = None) -> None:
+    def __init__(self, name: str, url: str, management_url: str | None = None, link_url: str | None = None) -> None:
         self.name = name
         self.url = url
         self.management_url = management_url
+        self.link_url = link_url or url  # how another broker reaches this one
 
     def __str__(self) -> str:
         return f"broker {self.name!r}"
@@ -65,12 +69,13 @@ class Broker:
 
 def find_broker(name: str, tenant: str) -> Broker:
     table = named("brokers", name, _Table, tenant, implied=name == OWN_BROKER)
-    url = table.url or (load_settings().broker_url if name == OWN_BROKER else None)
+    own_url = load_settings().broker_url if name == OWN_BROKER else None
+    url = table.url.get_secret_value() if table.url else own_url
     if not url:
         setting = "set JOBFABRIC_BROKER_URL, or " if name == OWN_BROKER else ""
         raise Fail(f"this job needs RabbitMQ: {setting}give [brokers.{name}] a `url` in the worker's configuration")
     management_url = str(table.management_url) if table.management_url else None
-    return Broker(name, url.get_secret_value() if isinstance(url, SecretStr) else url, management_url)
+    return Broker(name, url, management_url, table.link_url.get_secret_value() if table.link_url else None)
 
 
 def is_own(name: str) -> bool:
@@ -81,3 +86,8 @@ def is_own(name: str) -> bool:
 def refuse_own(name: str) -> None:
     if is_own(name):
         raise Fail(f"{name!r} belongs to jobfabric itself, like all names that begin {OWN_PREFIX!r}; name another")
+
+
+def own_name(kind: str, *identity: str) -> str:
+    """The name for something that a job keeps on a broker: short and plain, whatever identifies it."""
+    return f"{OWN_PREFIX}{kind}.{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]}"

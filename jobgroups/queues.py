@@ -11,6 +11,7 @@ but the job must come back within `HEARTBEAT` seconds, or call `keep_alive`.
 """
 
 import contextlib
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -24,6 +25,9 @@ from pika.spec import Basic, BasicProperties
 
 from ..workers import Fail
 from .brokers import Broker, find_broker, refuse_own
+
+# pika narrates every channel, which would bury a run's log. Whatever goes wrong is raised from here.
+logging.getLogger("pika").setLevel(logging.CRITICAL)
 
 HEARTBEAT = 300
 _PATIENCE = 60.0
@@ -54,7 +58,7 @@ class NotConfirmed(BrokerError):
 class Message(NamedTuple):
     body: bytes
     properties: BasicProperties
-    delivery: Basic.Deliver
+    delivery: Basic.Deliver | Basic.GetOk
     channel: Channel
 
 
@@ -63,16 +67,23 @@ class Depth(NamedTuple):
     consumers: int
 
 
-def connect(broker: str, tenant: str) -> "Connection":
+def connect(broker: str, tenant: str, stopping: Callable[[], bool] = bool) -> "Connection":
     """Connect to `[brokers.NAME]`; `default` is the worker's own. Use the result in a `with` statement."""
-    return Connection(find_broker(broker, tenant))
+    return Connection(find_broker(broker, tenant), stopping)
 
 
 class Connection:
-    """One connection, for one thread. An alarm on the broker stalls all that a publishing connection sends."""
+    """One connection, for one thread. An alarm on the broker stalls all that a publishing connection sends.
 
-    def __init__(self, broker: Broker) -> None:
+    `stopping` cuts the wait for such an alarm short. Only a connection that is not `guarded` may use the names that
+    belong to jobfabric, so it must never be given a name that a user chose.
+    """
+
+    def __init__(self, broker: Broker, stopping: Callable[[], bool] = bool, *, guarded: bool = True) -> None:
         self.broker = broker
+        self._stopping = stopping
+        self._guard: Callable[[str], None] = refuse_own if guarded else lambda _: None
+        self._blocked = False
         self._inbox: deque[Message] = deque()
         self._closed: dict[Channel, BaseException] = {}
         self._fault: Exception | None = None
@@ -88,6 +99,8 @@ class Connection:
         self._loop = IOLoop()
         self._loop.activate_poller()
         self._pika = pika.SelectConnection(parameters, None, self._on_lost, self._on_lost, self._loop)
+        self._pika.add_on_connection_blocked_callback(self._on_alarm)
+        self._pika.add_on_connection_unblocked_callback(self._on_alarm)
         try:
             self._wait(lambda: self._pika.is_open)
         except BrokerError:
@@ -103,7 +116,7 @@ class Connection:
             self._pika.close()
         self._fault = None
         with contextlib.suppress(BrokerError):
-            self._wait(lambda: self._pika.is_closed, patience=5)
+            self._wait(lambda: self._pika.is_closed, patience=0 if self._blocked else 10)
         self._loop.close()
 
     def open_channel(self) -> Channel:
@@ -111,6 +124,8 @@ class Connection:
         if channel is None:
             raise self._fault or BrokerError(f"the connection to {self.broker} is closed")
         channel.add_on_close_callback(self._closed.__setitem__)
+        # pika discards a message whose headers it cannot decode, by calling this. Such a message must stay.
+        channel.basic_reject = self._on_unreadable  # type: ignore[method-assign]
         self._wait(lambda: channel.is_open, channel)
         return channel
 
@@ -137,25 +152,23 @@ class Connection:
         self._wait(lambda: bool(answers), channel)
         return answers[0].method
 
-    def depth(self, queue: str) -> Depth:
+    def depth(self, queue: str, channel: Channel | None = None) -> Depth:
         """How many messages are ready. Fails if the queue is missing, or is one of jobfabric's own."""
-        refuse_own(queue)
-        answer = self.call("queue_declare", queue=queue, passive=True)
+        self._guard(queue)
+        answer = self.call("queue_declare", channel, queue=queue, passive=True)
         return Depth(answer.message_count, answer.consumer_count)
 
     def subscribe(self, channel: Channel, queue: str, prefetch: int, arguments: dict[str, Any] | None = None) -> str:
         """Start a consumer, whose messages `receive` gives, and return its tag."""
-        refuse_own(queue)
+        self._guard(queue)
 
         def deliver(channel: Channel, delivery: Basic.Deliver, properties: BasicProperties, body: bytes) -> None:
             self._inbox.append(Message(body, properties, delivery, channel))
 
-        def fault(problem: str) -> None:
-            self._fault = Fail(f"queue {queue!r} on {self.broker} {problem}")
+        def cancelled(_: object) -> None:
+            self._fault = BrokerError(f"queue {queue!r} on {self.broker} was deleted, or lost its node, while in use")
 
-        channel.add_on_cancel_callback(lambda _: fault("was deleted, or lost its node, while the job read it"))
-        # pika discards a message whose headers it cannot decode, by calling this. Such a message must stay.
-        channel.basic_reject = lambda *_, **__: fault("holds a message whose headers nest too deeply to be read")  # type: ignore[method-assign]
+        channel.add_on_cancel_callback(cancelled)
         self.call("basic_qos", channel, prefetch_count=prefetch)
         answer = self.call("basic_consume", channel, queue=queue, on_message_callback=deliver, arguments=arguments)
         return str(answer.consumer_tag)
@@ -188,6 +201,24 @@ class Connection:
         self.call("basic_cancel", channel, consumer_tag=tag)
         yield from self.receive(channel)
 
+    def get(self, channel: Channel, queue: str) -> Message | None:
+        """The message at the head, if any. This is slow, but it starts no consumer."""
+        self._guard(queue)
+        self._check(channel)
+        answers: list[Message | None] = []
+
+        def deliver(channel: Channel, delivery: Basic.GetOk, properties: BasicProperties, body: bytes) -> None:
+            answers.append(Message(body, properties, delivery, channel))
+
+        def empty(_: object) -> None:
+            answers.append(None)
+
+        channel.add_callback(empty, [Basic.GetEmpty], one_shot=False)
+        channel.basic_get(queue, deliver)
+        self._wait(lambda: bool(answers), channel)
+        channel.remove_callback(empty, [Basic.GetEmpty])
+        return answers[0]
+
     def ack(self, message: Message, *, and_earlier: bool = False) -> None:
         self._check(message.channel)
         message.channel.basic_ack(message.delivery.delivery_tag or 0, multiple=and_earlier)
@@ -206,7 +237,7 @@ class Connection:
         self, exchange: str, key: str, body: bytes, properties: BasicProperties, *, mandatory: bool = True
     ) -> int:
         """Buffer a message and return its number. It is safe only once `confirm` has returned."""
-        refuse_own(exchange or key)
+        self._guard(exchange or key)
         if self._publisher is None:
             channel = self.open_channel()
             channel.add_on_return_callback(self._on_return)
@@ -225,6 +256,7 @@ class Connection:
             self._wait(lambda: not self._unconfirmed, self._publisher)
         except (BrokerError, Refused) as error:
             problem = str(error)
+            self._unconfirmed.clear()
         accepted, self._accepted = self._accepted, set()
         if returned := self._returned:
             # A return does not say which message it is, and a returned message is confirmed too.
@@ -237,6 +269,11 @@ class Connection:
             problem = f"a queue on {self.broker} rejected a message, most likely because it is full; make room in it"
         self._returned, self._rejected = None, False
         if problem:
+            # A full quorum queue goes on refusing a channel that it refused once, until it is well below its limit.
+            with contextlib.suppress(BrokerError, Fail):
+                if self._publisher:
+                    self.close_channel(self._publisher)
+            self._publisher = None
             raise NotConfirmed(problem, accepted)
 
     def _on_confirm(self, frame: Any) -> None:
@@ -250,6 +287,12 @@ class Connection:
 
     def _on_return(self, _: Channel, method: Basic.Return, *__: object) -> None:
         self._returned = method
+
+    def _on_alarm(self, _: object, frame: Any) -> None:
+        self._blocked = isinstance(frame.method, pika.spec.Connection.Blocked)
+
+    def _on_unreadable(self, *_: object, **__: object) -> None:
+        self._fault = Fail(f"a message on {self.broker} has headers that nest too deeply to be read; remove it by hand")
 
     def _on_lost(self, _: object, reason: BaseException) -> None:
         self._fault = BrokerError(
@@ -271,8 +314,8 @@ class Connection:
         deadline = time.monotonic() + patience
         while not done():
             self._check(channel)
-            if time.monotonic() > deadline:
-                raise BrokerError(f"{self.broker} gave no answer in {patience:.0f} s; look for a memory or disk alarm")
+            if time.monotonic() > deadline or (self._blocked and self._stopping()):
+                raise BrokerError(f"{self.broker} gives no answer; look for a memory or disk alarm there")
             self._poll()
 
     def _poll(self, seconds: float = _TICK) -> None:

@@ -204,7 +204,7 @@ def _compare(left: _Term, symbol: str, right: _Term) -> _Term:
             return None
         kind = _kind(one)
         comparable = kind is not None and kind == _kind(other) and (kind == "a number" or not ordered)
-        return comparable and holds(one, other)
+        return comparable and bool(holds(one, other))
 
     return _Term(evaluate, "a condition", left.position)
 

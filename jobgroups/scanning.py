@@ -1,0 +1,195 @@
+"""One pass over the messages that a queue held when the job began: some are taken out, the others stay, in order.
+
+On a classic queue those that stay are held unacknowledged, and regain their places when their channel closes. On a
+quorum queue that would use up their delivery limit. There they are published to the tail again, and a pass that
+has begun to do so always goes all the way round, since only a full turn restores the order.
+"""
+
+import copy
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from pika.channel import Channel
+
+from ..workers import Context, Fail
+from .brokers import Broker
+from .forwarding import Forwarder
+from .queues import BrokerError, Connection, Message
+from .reading import ROUND_MESSAGES, Reader
+from .selecting import selectable
+from .selector import Selector
+
+MAX_HELD = 1_000_000
+_DEADLINE_HEADER = "x-jobfabric-expires-at"
+
+
+@dataclass
+class Tally:
+    selected: int = 0
+    kept: int = 0
+    expired: int = 0  # or taken by another consumer: from here the two look the same
+
+
+def scan(
+    ctx: Context,
+    broker: Broker,
+    queue: str,
+    selector: Selector,
+    *,
+    target: Forwarder | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+) -> Tally:
+    """Move the selected messages to the target, or delete them if there is none."""
+    with ExitStack() as stack:
+        source = stack.enter_context(Connection(broker))
+        reader = Reader(source, queue, lambda: ctx.stopping)
+        depth = reader.depth
+        if dry_run and selector.selects_all:
+            selected = min(depth, limit or depth)
+            return Tally(selected, depth - selected)
+        tail = None
+        if reader.kind == "quorum" and depth:
+            tail = Forwarder(stack.enter_context(Connection(broker, lambda: ctx.stopping)), queue)
+        return _Pass(ctx, reader, tail, selector, target, limit or depth, dry_run).run(depth)
+
+
+class _Pass:
+    def __init__(
+        self,
+        ctx: Context,
+        reader: Reader,
+        tail: Forwarder | None,
+        selector: Selector,
+        target: Forwarder | None,
+        limit: int,
+        dry_run: bool,
+    ) -> None:
+        self._ctx = ctx
+        self._reader = reader
+        self._source = reader.connection
+        self._tail = tail
+        self._selector = selector
+        self._target = target
+        self._limit = limit
+        self._dry_run = dry_run
+        self._tally = Tally()
+        self._error: Exception | None = None
+        self._channels = [self._source.open_channel()]
+        self._held = 0  # on the newest channel
+        self._put_back = 0
+
+    def run(self, depth: int) -> Tally:
+        remaining = depth
+        while remaining > 0 and (self._is_selecting() or self._put_back):
+            most = remaining
+            if self._selector.selects_all and not self._put_back:  # then nothing past the limit need be touched
+                most = min(most, self._limit - self._tally.selected)
+            verdicts = self._round(most)
+            remaining = self._recount(remaining - len(verdicts), verdicts)
+            self._ctx.progress(1 - remaining / depth)
+        for channel in self._channels:
+            self._source.close_channel(channel)
+        if self._error:
+            self._ctx.log.error("%s: the pass ended early, after %d messages", self._reader.queue, self._tally.selected)
+            raise self._error
+        self._tally.kept = depth - self._tally.expired - self._tally.selected
+        return self._tally
+
+    def _is_selecting(self) -> bool:
+        return not self._error and not self._ctx.stopping and self._tally.selected < self._limit
+
+    def _round(self, most: int) -> list[bool]:
+        """Read and settle one round. Returns, for each of its messages, whether it was selected."""
+        channel = self._channel()
+        verdicts: list[bool] = []
+        done: list[Message] = []
+        for batch in self._reader.take(channel, most):
+            selected = self._dispose(self._select(batch))
+            self._tally.selected += len(selected)
+            verdicts += [id(message) in selected for message in batch]
+            gone = set() if self._dry_run else selected
+            if self._tail:
+                self._turn(self._tail, [message for message in batch if id(message) not in gone])
+            done += [message._replace(body=b"") for message in batch if self._tail or id(message) in gone]
+        self._held += len(verdicts) - len(done)
+        if self._held:
+            for message in done:
+                self._source.ack(message)
+        elif done:
+            self._source.ack(done[-1], and_earlier=True)
+        return verdicts
+
+    def _channel(self) -> Channel:
+        # The broker searches a channel's held messages at every acknowledgement, so no channel may hold many.
+        if self._held >= ROUND_MESSAGES:
+            self._channels.append(self._source.open_channel())
+            self._held = 0
+        return self._channels[-1]
+
+    def _select(self, batch: list[Message]) -> list[Message]:
+        # A stop waits for the end of the round, unless putting back has begun: what has arrived is best dealt with.
+        if self._error or (self._put_back and self._ctx.stopping):
+            return []
+        if not self._selector.selects_all:
+            batch = [message for message in batch if self._selector.matches(selectable(message.properties))]
+        return batch[: self._limit - self._tally.selected]
+
+    def _dispose(self, selected: list[Message]) -> set[int]:
+        """The identities of the messages that may now leave the source."""
+        refused: Sequence[Message] = ()
+        if self._target and selected and not self._dry_run:
+            try:
+                refused, self._error = self._target.send(selected)
+            except (BrokerError, Fail) as error:
+                refused, self._error = selected, error
+        return set(map(id, selected)) - set(map(id, refused))
+
+    def _turn(self, tail: Forwarder, staying: list[Message]) -> None:
+        refused, _ = tail.send([_aged(message, time.time()) for message in staying])
+        if refused:
+            refused, _ = tail.send(refused)
+        self._put_back += len(staying) - len(refused)
+        if refused:
+            parked = tail.park(refused)
+            self._error = Fail(f"{tail.queue!r} is too full to take its own messages back; move them from {parked!r}")
+
+    def _recount(self, remaining: int, verdicts: list[bool]) -> int:
+        """How many of the first messages are still to come. Expired ones count until they reach the head."""
+        depth = self._source.depth(self._reader.queue, self._channels[-1]).messages
+        there = depth - self._put_back
+        if not self._tail and len(self._channels) * ROUND_MESSAGES > MAX_HELD and min(remaining, there) > 0:
+            self._error = Fail(f"{self._reader.queue!r} has over {MAX_HELD:,} messages that stay; shorten it first")
+        if there < 0 and not self._reader.other_consumers:
+            self._realign(-there, depth, verdicts)
+            self._tally.expired += remaining - there
+            return 0
+        still = max(0, min(remaining, there))
+        self._tally.expired += remaining - still
+        if not still and self._put_back and there > 0:
+            self._ctx.log.warning("%s: messages that came during the pass are among the older ones", self._reader.queue)
+        return still
+
+    def _realign(self, overshoot: int, length: int, verdicts: list[bool]) -> None:
+        """Expiries let the last round run on into the messages that were put back. Finish that second turn."""
+        self._tally.selected -= sum(verdicts[-overshoot:]) if self._dry_run else 0
+        self._limit = self._tally.selected
+        rest = -overshoot % length if length else 0
+        while rest > 0 and (turned := len(self._round(rest))):
+            rest -= turned
+
+
+def _aged(message: Message, now: float) -> Message:
+    """Publishing restarts a time to live. The first turn notes the deadline, so that later ones cannot extend it."""
+    if message.properties.expiration is None:
+        return message
+    properties = copy.copy(message.properties)
+    milliseconds = int(now * 1000)
+    lifetime = int(message.properties.expiration)
+    noted = (properties.headers or {}).get(_DEADLINE_HEADER)
+    deadline = min(noted, milliseconds + lifetime) if isinstance(noted, int) else milliseconds + lifetime
+    properties.headers = (properties.headers or {}) | {_DEADLINE_HEADER: deadline}
+    properties.expiration = str(max(0, deadline - milliseconds))
+    return message._replace(properties=properties)

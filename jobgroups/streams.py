@@ -1,0 +1,171 @@
+"""The `streams` group: each message of a queue or stream becomes a run."""
+
+import base64
+import hashlib
+import json
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field
+
+from ..workers import Context, JobGroup
+from .bookmarks import Bookmark, open_bookmark
+from .brokers import OWN_BROKER, BrokerName, QueueName
+from .forwarding import Forwarder
+from .queues import Connection, Message, connect
+from .reading import Reader, kind_of
+
+streams = JobGroup("streams", "Turn messages into runs")
+
+_BATCH = 250
+_IDLE = 0.1
+_MAX_LEFT_OVER = 4 * _BATCH
+_DELIVERY_HEADERS = ("x-delivery-count", "x-acquired-count", "x-stream-offset")
+
+Encoding = Literal["text", "json", "base64"]
+
+
+@streams.job(window=True)
+def activate(
+    ctx: Context,
+    source: Annotated[QueueName, Field(description="A queue or a stream")],
+    job: Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,64}/[a-z0-9_-]{1,64}$", description="As group/job")],
+    params: Annotated[dict[str, Any] | None, Field(description="For every run; a message cannot change them")] = None,
+    body_parameter: Annotated[
+        str | None, Field(description="The parameter that gets the body. Without it, the body is a JSON object of them")
+    ] = None,
+    encoding: Annotated[Encoding, Field(description="How `body_parameter` gets the body")] = "text",
+    headers_parameter: Annotated[str | None, Field(description="The parameter that gets the headers")] = None,
+    since: Annotated[AwareDatetime | None, Field(description="Where a stream is first read; default its start")] = None,
+    broker: BrokerName = OWN_BROKER,
+) -> dict[str, int]:
+    """Make one run of a job from each message, for as long as the window is open."""
+    recipe = _Recipe(job, params or {}, body_parameter, encoding, headers_parameter)
+    with connect(broker, ctx.tenant) as connection:
+        is_stream = kind_of(connection, source) == "stream"
+        with open_bookmark(connection.broker, ctx.tenant, "activate", source, job) as bookmark:
+            window = _Window(ctx, connection, source, recipe, bookmark)
+            if is_stream:
+                window.follow_stream(since)
+            else:
+                window.drain_queue()
+    return {"runs": window.runs, "parked": window.parked}
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    job: str
+    fixed: dict[str, Any]
+    body_parameter: str | None
+    encoding: Encoding
+    headers_parameter: str | None
+
+    def params(self, message: Message) -> dict[str, Any]:
+        """Raises ValueError if the body cannot be read as asked."""
+        params = {self.body_parameter: self._body(message.body)} if self.body_parameter else json.loads(message.body)
+        if not isinstance(params, dict):
+            raise ValueError("the body is no JSON object; set `body_parameter` to pass it as one value")
+        if self.headers_parameter:
+            headers = (message.properties.headers or {}).items()
+            lasting = {str(name): value for name, value in headers if name not in _DELIVERY_HEADERS}
+            params[self.headers_parameter] = json.loads(json.dumps(lasting, default=str, skipkeys=True))
+        return params | self.fixed
+
+    def _body(self, body: bytes) -> object:
+        if self.encoding == "base64":
+            return base64.b64encode(body).decode()
+        return json.loads(body) if self.encoding == "json" else body.decode()
+
+
+class _Window:
+    """Makes runs, waits until they are committed, and only then lets go of their messages.
+
+    If the worker dies in between, the messages come again, so each must get the same run key again. A stream's
+    offset or a message's id gives one. Other messages get a random key, which is first written to the bookmark.
+    """
+
+    def __init__(self, ctx: Context, connection: Connection, source: str, recipe: _Recipe, bookmark: Bookmark) -> None:
+        self.runs = self.parked = 0
+        self._ctx = ctx
+        self._connection = connection
+        self._source = source
+        self._recipe = recipe
+        self._bookmark = bookmark
+        self._saved = bookmark.load() or {}
+
+    def drain_queue(self) -> None:
+        reader = Reader(self._connection, self._source, lambda: self._ctx.stopping)
+        channel = self._connection.open_channel()
+        left_over: list[list[str]] = self._saved.get("keys", [])[-_MAX_LEFT_OVER:]
+        while not self._ctx.stopping:
+            waiting = self._connection.depth(self._source, channel).messages
+            messages = [each for batch in reader.take(channel, _BATCH) for each in batch] if waiting else []
+            if not messages:
+                self._bookmark.connection.keep_alive()
+                self._ctx.wait_for_stop(_IDLE)
+                continue
+            keys = [self._key(message, left_over) for message in messages]
+            drawn = [key for key, message in zip(keys, messages, strict=True) if not message.properties.message_id]
+            if drawn:
+                self._bookmark.save({"keys": left_over + drawn})
+            self._enqueue(messages, keys)
+            self._connection.ack(messages[-1], and_earlier=True)
+            if drawn:
+                self._connection.depth(self._source, channel)  # its answer shows that the acknowledgement has arrived
+                self._bookmark.save({"keys": left_over})
+
+    def follow_stream(self, since: datetime | None) -> None:
+        expected = self._saved.get("offset")
+        start = expected if expected is not None else since or "first"
+        channel = self._connection.open_channel()
+        self._connection.subscribe(channel, self._source, _BATCH, {"x-stream-offset": start})
+        while not self._ctx.stopping:
+            messages = self._connection.receive(channel, _BATCH, seconds=0) or self._connection.receive(channel)
+            self._bookmark.connection.keep_alive()
+            if not messages:
+                continue
+            offsets = [(message.properties.headers or {})["x-stream-offset"] for message in messages]
+            if expected not in (None, offsets[0]):
+                self._ctx.log.warning(
+                    "%s goes on at offset %d, not %d: it dropped messages that were not read, or was made anew",
+                    *(self._source, offsets[0], expected),
+                )
+            keys = [[self._digest(message), str(offset)] for message, offset in zip(messages, offsets, strict=True)]
+            self._enqueue(messages, keys)
+            expected = offsets[-1] + 1
+            self._bookmark.save({"offset": expected})
+            self._connection.ack(messages[-1], and_earlier=True)
+
+    def _key(self, message: Message, left_over: list[list[str]]) -> list[str]:
+        """A digest, and what tells this message from others with that digest. Takes a used key out of `left_over`."""
+        digest = self._digest(message)
+        if message.properties.message_id:
+            return [digest, str(message.properties.message_id)]
+        for key in reversed(left_over if message.delivery.redelivered else []):
+            if key[0] == digest:
+                left_over.remove(key)
+                return key
+        return [digest, secrets.token_hex(12)]
+
+    def _digest(self, message: Message) -> str:
+        return hashlib.sha256(f"{self._connection.broker.name}/{self._source}/".encode() + message.body).hexdigest()[
+            :24
+        ]
+
+    def _enqueue(self, messages: list[Message], keys: list[list[str]]) -> None:
+        unfit = []
+        for message, key in zip(messages, keys, strict=True):
+            try:
+                self._ctx.enqueue(self._recipe.job, self._recipe.params(message), key=json.dumps(key))
+            except (ValueError, RecursionError) as error:
+                self._ctx.log.warning("a message cannot become a run: %s", error)
+                unfit.append(message)
+        self._ctx.flush()
+        self.runs += len(messages) - len(unfit)
+        if unfit:
+            with Connection(self._connection.broker, lambda: self._ctx.stopping) as publisher:
+                queue = Forwarder(publisher, self._source).park(unfit)
+            self.parked += len(unfit)
+            self._ctx.log.warning("%d such messages are now in the queue %s", len(unfit), queue)

@@ -1,0 +1,106 @@
+import pytest
+
+from jobfabric.jobgroups import amqp_bridge, jms_bridge
+from jobfabric.jobgroups.routing import connector
+from jobfabric.workers.testing import run_job
+from tests.support.processes import free_port
+from tests.support.site import failure, window
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("broker-jobs")
+
+BRIDGE = '[amqp-bridges.orders]\nsource = "in"\ntarget = "out"\ntarget_broker = "there"'
+
+
+def test_the_amqp_bridge_carries_messages_only_while_open(here, there, configure):
+    configure(BRIDGE)
+    here.declare("in")
+    there.declare("out")
+    here.fill("in", range(50), correlation_id="c-1")
+    with window(amqp_bridge.bridge, name="orders"):
+        carried = there.take("out", 50)
+    assert [(each.headers["n"], each.correlation_id) for each, _ in carried] == [(n, "c-1") for n in range(50)]
+    assert here.list("parameters/shovel") == []
+    eventually(lambda: here.channel.queue_declare("in", passive=True).method.consumer_count == 0)
+
+
+def test_on_close_removes_what_a_dead_worker_left_and_can_be_repeated(here, there, configure):
+    configure(BRIDGE)
+    here.declare("in")
+    there.declare("out")
+    with window(amqp_bridge.bridge, name="orders"):
+        [left] = eventually(lambda: here.list("parameters/shovel"))
+    here.put("parameters/shovel", left["name"], {"value": left["value"]})
+    for _ in range(2):
+        assert run_job(amqp_bridge.bridge, {"name": "orders"}, closing=True).state == "succeeded"
+        assert here.list("parameters/shovel") == []
+
+
+def test_a_missing_target_fails_the_bridge_with_the_source_untouched(here, there, configure):
+    configure(BRIDGE)
+    here.declare("in")
+    here.fill("in", [1])
+    assert "no queue 'out'" in failure(amqp_bridge.bridge, name="orders")
+    assert "or use 'orders'" in failure(amqp_bridge.bridge, name="order")
+    assert here.numbers("in") == [1]
+
+
+def test_an_api_without_the_links_resources_names_the_plugins(here, node, configure):
+    configure(f'[brokers.bare]\nurl = "{here.url}"\nmanagement_url = "{node.management_url}/elsewhere"')
+    configure('[amqp-bridges.a]\nbroker = "bare"\nsource = "in"\ntarget = "out"')
+    configure('[connectors.a]\nbroker = "bare"\nupstream = "default"\nqueue = "in"')
+    assert "enable rabbitmq_shovel rabbitmq_shovel_management" in failure(amqp_bridge.bridge, name="a")
+    assert "enable rabbitmq_federation rabbitmq_federation_management" in failure(connector, name="a")
+
+
+def test_the_jms_bridge_speaks_amqp_1_0_in_both_directions(here, node, configure):
+    # On RabbitMQ 3, AMQP 1.0 reaches the default virtual host.
+    address = f"/amq/queue/{here.name}"
+    here.http.put(f"queues/%2F/{here.name}", json={"durable": True}).raise_for_status()
+    for direction, queue in (("outbound", "in"), ("inbound", "out")):
+        here.declare(queue)
+        configure(f'[jms-bridges.{direction}]\ndirection = "{direction}"\nqueue = "{queue}"\naddress = "{address}"')
+        configure(f'url = "amqp://guest:guest@127.0.0.1:{node.port}"')
+    here.fill("in", range(20))
+    with window(jms_bridge.bridge, name="outbound"), window(jms_bridge.bridge, name="inbound"):
+        assert here.numbers("out", 20) == list(range(20))
+    assert here.list("parameters/shovel") == []
+
+
+def test_a_link_that_cannot_connect_fails_without_showing_its_password(here, configure):
+    here.declare("in")
+    here.fill("in", [1])
+    configure('[jms-bridges.down]\ndirection = "outbound"\nqueue = "in"\naddress = "a"\nconnect_within = "1s"')
+    configure(f'url = "amqp://user:s3cret@127.0.0.1:{free_port()}"')
+    reason = failure(jms_bridge.bridge, name="down")
+    assert "did not connect in 1 s" in reason and "s3cret" not in reason
+    assert (here.list("parameters/shovel"), here.numbers("in")) == ([], [1])
+
+
+def test_a_connector_federates_a_queue_and_keeps_its_policy(here, there, configure):
+    configure('[connectors.depot]\nupstream = "there"\nqueue = "orders"')
+    here.put("policies", "mine", {"pattern": "", "priority": 3, "definition": {"max-length": 100}})
+    for site in (here, there):
+        site.declare("orders")
+    there.fill("orders", range(10))
+    with window(connector, name="depot"):
+        assert here.numbers("orders", 10) == list(range(10))
+        assert [policy["definition"]["max-length"] for policy in here.list("policies")] == [100, 100]
+    assert [policy["name"] for policy in here.list("policies")] == ["mine"]
+    assert here.list("parameters/federation-upstream") == []
+
+
+def test_an_exchanges_messages_wait_upstream_between_windows(here, there, configure):
+    configure('[connectors.depot]\nupstream = "there"\nexchange = "prices"')
+    for site in (here, there):
+        site.channel.exchange_declare("prices", "fanout", durable=True)
+    here.declare("seen")
+    here.channel.queue_bind("seen", "prices")
+    with window(connector, name="depot"):
+        eventually(lambda: [link for link in here.list("federation-links") if link["status"] == "running"])
+        there.channel.basic_publish("prices", "", b"1")
+        assert here.numbers("seen", 1) == [1]
+    eventually(lambda: not here.list("federation-links"))
+    there.channel.basic_publish("prices", "", b"2")
+    with window(connector, name="depot"):
+        eventually(lambda: 2 in here.numbers("seen"))

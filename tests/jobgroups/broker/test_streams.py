@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from jobfabric.jobgroups.streams import activate
+from jobfabric.workers import Context
+from jobfabric.workers.testing import run_job
+from tests.support.site import failure, window
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("broker-jobs")
+
+NUMBERS = {"source": "in", "job": "shop/ship", "body_parameter": "n", "encoding": "json"}
+
+
+@pytest.fixture
+def flushed(monkeypatch):
+    """Tells how many runs have been committed."""
+    asked = []
+    total = [0]
+    enqueue, flush = Context.enqueue, Context.flush
+
+    def counting_enqueue(self, *arguments, **options):
+        asked.append(enqueue(self, *arguments, **options))
+
+    def counting_flush(self):
+        flush(self)
+        total[0] = len(asked)
+
+    monkeypatch.setattr(Context, "enqueue", counting_enqueue)
+    monkeypatch.setattr(Context, "flush", counting_flush)
+    return lambda: total[0]
+
+
+def numbers(future):
+    return [run.params["n"] for run in future.result().enqueues]
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum", "stream"])
+def test_each_message_becomes_one_run_across_windows(here, flushed, kind):
+    here.declare("in", kind)
+    for number in [*range(400), 7, 7]:
+        here.send("in", number)
+    with window(activate, **NUMBERS) as first:
+        eventually(lambda: flushed() == 402)
+        here.send("in", 400)
+        eventually(lambda: flushed() == 403)
+    here.send("in", 401)
+    with window(activate, **NUMBERS) as second:
+        eventually(lambda: flushed() >= 404)
+    assert (numbers(first), numbers(second)) == ([*range(400), 7, 7, 400], [401])
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum", "stream"])
+def test_after_a_crash_the_same_messages_give_the_same_runs(here, flushed, monkeypatch, kind):
+    here.declare("in", kind)
+    for number in (1, 1, 2):
+        here.send("in", number)
+    here.send("in", 3, message_id="three")
+    eventually(lambda: here.depth("in") == 4)
+    with monkeypatch.context() as patch:
+        patch.setattr(Context, "flush", lambda _: 1 / 0)
+        crashed = run_job(activate, NUMBERS)
+    here.send("in", 1)
+    with window(activate, **NUMBERS) as resumed:
+        eventually(lambda: flushed() == len(crashed.enqueues) + 5)
+    assert crashed.enqueues and {run.id for run in crashed.enqueues} < {run.id for run in resumed.result().enqueues}
+    assert sorted(numbers(resumed)) == [1, 1, 1, 2, 3]
+
+
+def test_a_body_gives_the_parameters_and_one_that_cannot_is_parked(here, flushed):
+    here.declare("in")
+    unfit = ["not json", "[1]", json.dumps({"text": "\0"}), json.dumps({"text": "x" * 300_000})]
+    for body in unfit:
+        here.send("in", body)
+    here.send("in", json.dumps({"n": 1, "mode": "theirs"}), headers={"origin": "east"})
+    with window(activate, source="in", job="shop/ship", params={"mode": "ours"}, headers_parameter="meta") as future:
+        eventually(flushed)
+    [run] = future.result().enqueues
+    assert (run.job, run.params) == ("shop/ship", {"n": 1, "mode": "ours", "meta": {"origin": "east"}})
+    assert [body.decode() for _, body in here.take("in.parked")] == unfit
+    assert here.depth("in") == 0
+
+
+def test_a_missing_source_fails_the_window(here):
+    assert "no queue 'in'" in failure(activate, **NUMBERS)

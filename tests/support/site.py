@@ -1,0 +1,93 @@
+"""A virtual host as a user's application sees it, for the tests of the jobs that work on queues."""
+
+import secrets
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pika
+
+from jobfabric.workers.testing import run_job
+
+from .services import with_path
+from .waiting import eventually
+
+
+class Site:
+    def __init__(self, node):
+        self.node = node
+        self.name = f"site-{secrets.token_hex(4)}"
+        self.url = with_path(node.url, self.name)
+        self.http = httpx.Client(base_url=f"{node.management_url}/api/", timeout=30, trust_env=False)
+        self.http.put(f"vhosts/{self.name}").raise_for_status()
+        self.put("permissions", "guest", {"configure": ".*", "write": ".*", "read": ".*"})
+        self.connection = pika.Connection(pika.URLParameters(self.url))
+        self.channel = self.connection.channel()
+
+    def close(self):
+        self.connection.close()
+        self.http.delete(f"vhosts/{self.name}").raise_for_status()
+        self.http.close()
+
+    def put(self, resource, name, body):
+        self.http.put(f"{resource}/{self.name}/{name}", json=body).raise_for_status()
+
+    def list(self, resource):
+        return self.http.get(f"{resource}/{self.name}").raise_for_status().json()
+
+    def declare(self, queue, kind="classic", **arguments):
+        """Arguments are given without their `x-`, as in `max_length=3`."""
+        arguments = {f"x-{key.replace('_', '-')}": value for key, value in arguments.items()}
+        self.channel.queue_declare(queue, durable=True, arguments=arguments | {"x-queue-type": kind})
+
+    def send(self, queue, body, **properties):
+        self.channel.basic_publish("", queue, str(body).encode(), pika.BasicProperties(**properties))
+
+    def fill(self, queue, numbers, **properties):
+        """One message for each number, which is its body and its header `n`; `odd` is a header too."""
+        expected = self.depth(queue) + len(numbers)
+        for number in numbers:
+            self.send(queue, number, headers={"n": number, "odd": number % 2 == 1}, **properties)
+        eventually(lambda: self.depth(queue) >= expected)
+
+    def depth(self, queue):
+        return self.channel.queue_declare(queue, passive=True).method.message_count
+
+    def take(self, queue, count=None):
+        """Remove and return (properties, body) pairs: that many, or all there are."""
+        count = self.depth(queue) if count is None else count
+        taken = []
+        tag = self.channel.basic_consume(queue, lambda _, __, *message: taken.append(message), auto_ack=True)
+        eventually(lambda: len(taken) >= count, interval=0.005)
+        self.channel.basic_cancel(tag)
+        return taken
+
+    def numbers(self, queue, count=None):
+        return [int(body) for _, body in self.take(queue, count)]
+
+
+def succeed(job, /, **params):
+    run = run_job(job, params)
+    assert run.state == "succeeded", (run.reason, run.stack)
+    return run.result
+
+
+def failure(job, tenant="default", /, **params):
+    run = run_job(job, params, tenant=tenant)
+    assert run.state == "failed", run.result
+    return run.reason
+
+
+@contextmanager
+def window(job, /, **params):
+    """Keep a window open during the block. Gives a future of its run."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(run_job, job, params, stop_after=stop)
+        try:
+            yield future
+        finally:
+            stop.set()
+            run = future.result()
+            assert run.state == "stopped", (run.reason, run.stack)
