@@ -187,6 +187,17 @@ plans = Table(
     _partial("plans_stale", "key", where="stale_after IS NOT NULL"),
 )
 
+# What each schedule was from a time on: a row for each change of its state or its timetable.
+phases = Table(
+    "phases",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("at", Double, primary_key=True),
+    _required("state", Key),
+    Column("reason", Text),
+    Column("timing", Text),
+)
+
 needs = Table(
     "needs",
     metadata,
@@ -361,4 +372,53 @@ notices = Table(
     _required("send_at", Double),
     _required("tries", Integer),
     Index("notices_due", "send_at"),
+)
+
+channels = Table(
+    "channels",
+    metadata,
+    *_named(),
+    _required("url", Text),
+    _required("send_at", Double),  # nothing goes out sooner: it is being sent to, or has just been, or is failing
+    _required("tries", Integer),  # that have failed in a row
+)
+
+# Notices on their way to one channel.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("number", Number, primary_key=True),
+    _required("channel", Key),
+    _required("at", Double),
+    _required("tone", Text),
+    _required("title", Text),
+    _required("body", Text),
+    Index("deliveries_channel", "channel", "number"),
+)
+
+# Access. Secrets are kept only as their digests.
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("digest", Key),
+    _required("tenant", Key),
+    _required("name", Key),
+    _required("role", Text),
+    _required("created_at", Double),
+    _required("created_by", Text),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+    Index("tokens_digest", "digest", unique=True),
+    _partial("tokens_name", "tenant", "name", where="revoked_at IS NULL", unique=True),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("digest", Key, primary_key=True),
+    _required("kind", Text),  # a one-time code, or the cookie that it is exchanged for
+    _required("token", Key),
+    _required("expires_at", Double),
 )

@@ -97,6 +97,27 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
+        "channels",
+        sa.Column("key", Key, nullable=False),
+        sa.Column("tenant", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("send_at", sa.Double(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("number", Number, nullable=False),
+        sa.Column("channel", Key, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("tone", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index("deliveries_channel", "deliveries", ["channel", "number"])
+    op.create_table(
         "documents",
         sa.Column("digest", Key, nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
