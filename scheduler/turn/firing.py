@@ -61,6 +61,7 @@ def _expire(turn: Turn, plan: Plan) -> None:
 def set_state(turn: Turn, plan: Plan, state: str, reason: str | None) -> None:
     plan.state, plan.reason = state, reason
     turn.tell_schedule(plan, state, reason)
+    turn.begin_phase(plan, state)
     if state in ("expired", "error"):  # nobody asked for these, so no other entry tells of them
         turn.audit.append(
             audit.Entry(plan.tenant, audit.SCHEDULER, f"schedule.{state}", plan.name, None, audit.text(reason))

@@ -128,6 +128,8 @@ def _aim(turn: Turn, old: Plan | None, plan: Plan) -> None:
                 state, reason = "expired", "it has no firing left"
     if old and (old.state, old.reason) == (state, reason):
         plan.state, plan.reason = state, reason
+        if old.timing != plan.timing:
+            turn.begin_phase(plan, state)
     else:
         set_state(turn, plan, state, reason)
 
@@ -142,3 +144,4 @@ def _delete(turn: Turn, gone: list[Plan]) -> None:
     alerts.recover_where(turn.tx, keys, lambda alert: alert.kind == "error")
     for plan in gone:
         turn.tell_schedule(plan, "deleted")
+        turn.begin_phase(plan, "deleted")

@@ -27,6 +27,7 @@ MAX_EVENT_RESULT_CHARS = 1000
 
 _PRESENT = records.sessions.select.where(text("state IN ('live', 'draining')"))
 _append_history = Insert(tables.history)
+_append_phases = Insert(tables.phases, existing="replace")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -66,6 +67,7 @@ class Turn:
         self.audit: list[audit.Entry] = []
         self.commands: dict[str, Command] = {}
         self._touched: dict[str, Session] = {}
+        self._phases: dict[str, tuple[object, ...]] = {}
 
     def wake_by(self, instant: float | None) -> None:
         if instant is not None:
@@ -150,6 +152,10 @@ class Turn:
         id_ = f"s{self.fabric.turns}.{plan.tenant}.{len(events)}"
         events.append(ScheduleEvent(id_, plan.tenant, plan.name, state, datetime.fromtimestamp(self.now, UTC), reason))
 
+    def begin_phase(self, plan: Plan, state: str) -> None:
+        """Keep what the plan is from now on, so that `why` can answer for any time."""
+        self._phases[plan.key] = (plan.key, self.now, state, plan.reason if state == plan.state else None, plan.timing)
+
     def tell_worker(self, session: Session) -> None:
         events = self.events[tables.SYSTEM_TENANT]
         id_ = f"w{self.fabric.turns}.{len(events)}"
@@ -163,6 +169,7 @@ class Turn:
             for position, (tenant, events) in enumerate(self.events.items(), fabric.last_position + 1)
         ]
         _append_history(self.tx, rows)
+        _append_phases(self.tx, list(self._phases.values()))
         alerts.raise_all(self.tx, self.alerts)
         audit.record(self.tx, self.audit)
         _save_sessions(self.tx, self._touched.values())

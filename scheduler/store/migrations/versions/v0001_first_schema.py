@@ -268,6 +268,15 @@ def _create_tables() -> None:
     )
     op.create_index("notices_due", "notices", ["send_at"])
     op.create_table(
+        "phases",
+        sa.Column("key", Key, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("state", Key, nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("timing", sa.Text()),
+        sa.PrimaryKeyConstraint("key", "at"),
+    )
+    op.create_table(
         "plans",
         sa.Column("key", Key, nullable=False),
         sa.Column("tenant", Key, nullable=False),
@@ -443,6 +452,14 @@ def _create_tables() -> None:
         sqlite_where=sa.text("state IN ('live', 'draining')"),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("digest", Key, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("token", Key, nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "successes",
         sa.Column("key", Key, nullable=False),
         sa.Column("furthest", sa.Double(), nullable=False),
@@ -459,4 +476,26 @@ def _create_tables() -> None:
         sa.Column("notify", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("digest", Key, nullable=False),
+        sa.Column("tenant", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double()),
+        sa.Column("revoked_at", sa.Double()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("tokens_digest", "tokens", ["digest"], unique=True)
+    op.create_index(
+        "tokens_name",
+        "tokens",
+        ["tenant", "name"],
+        unique=True,
+        postgresql_where=sa.text("revoked_at IS NULL"),
+        sqlite_where=sa.text("revoked_at IS NULL"),
     )
