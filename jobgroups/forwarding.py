@@ -19,8 +19,9 @@ class Forwarder:
         self.queue = queue
         self._login = getattr(connection.broker.parameters().credentials, "username", None)
         self._may_impersonate: bool | None = None
-        connection.depth(queue)
+        # In this order: under an alarm the broker still confirms a first message, and only then falls silent.
         self._rehearse(BasicProperties())
+        connection.depth(queue)
 
     def send(self, messages: Sequence[Message]) -> tuple[list[Message], NotConfirmed | None]:
         """Publish and wait for the confirms. Returns the messages that the queue did not take, and why."""

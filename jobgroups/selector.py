@@ -176,10 +176,10 @@ def _combine(decisive: bool, *terms: _Term) -> _Term:
         outcome: bool | None = not decisive
         for part in parts:
             value = part(values)
-            if value is decisive:
-                return decisive
             if not isinstance(value, bool):
                 outcome = None
+            elif value == decisive:
+                return value
         return outcome
 
     return _Term(evaluate, "a condition", terms[0].position)

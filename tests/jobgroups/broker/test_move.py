@@ -184,3 +184,27 @@ def test_headers_that_the_broker_acts_on_neither_copy_nor_block_a_message(here, 
     [(properties, _)] = here.take("out")
     assert properties.headers == {"x-original-cc": ["copy"], "x-original-user-id": "guest"}
     assert here.depth("copy") == 1
+
+
+def test_under_an_alarm_nothing_is_taken_and_a_stop_is_heeded(here, node):
+    prepare(here, "quorum", 5)
+    node.ctl("set_vm_memory_high_watermark", "0")
+    try:
+        eventually(lambda: here.http.get("health/checks/alarms").is_error)
+        assert run_job(move, {"source": "in", "target": "out"}, stop_after=0.5).state == "stopped"
+    finally:
+        node.ctl("set_vm_memory_high_watermark", "0.4")
+    assert (here.numbers("in"), here.numbers("out")) == (list(range(5)), [])
+
+
+def test_a_message_that_pika_cannot_decode_is_not_discarded(here, monkeypatch):
+    prepare(here, "classic", 0)
+    headers = {}
+    for _ in range(100):
+        headers = {"deeper": headers}
+    with monkeypatch.context() as patch:
+        patch.setattr(pika.data, "_MAX_FIELD_NESTING_DEPTH", 1000)
+        here.send("in", 1, headers=headers)
+        eventually(lambda: here.depth("in"))
+    assert "nest too deeply" in failure(move, source="in", target="out")
+    eventually(lambda: here.depth("in") == 1)
