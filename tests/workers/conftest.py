@@ -1,0 +1,33 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from jobfabric.broker import MemoryBus
+from jobfabric.workers import Worker
+from tests.support.waiting import eventually_async
+from tests.workers.scripted import ScriptedScheduler
+
+PLUGIN = str(Path(__file__).with_name("plugin.py"))
+
+
+@pytest.fixture
+async def fabric():
+    """Starts a worker with a scripted scheduler, and gives the scheduler. The worker is its `worker`."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(sources=(PLUGIN,), bus=None, lease=30.0, skew=0.0, **options):
+            bus = bus or MemoryBus()
+            await bus.open()
+            stack.push_async_callback(bus.close)
+            scheduler = ScriptedScheduler(bus, lease)
+            scheduler.skew = skew
+            await scheduler.open()
+            stack.push_async_callback(scheduler.close)
+            worker = scheduler.worker = Worker(bus, sources, **{"drain": 0, **options})
+            await worker.start()
+            stack.push_async_callback(worker.stop)
+            await eventually_async(lambda: scheduler.reports)
+            return scheduler
+
+        yield start

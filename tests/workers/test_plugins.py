@@ -1,0 +1,266 @@
+"""The plugin API, through `run_job`."""
+
+import asyncio
+import socket
+import sys
+import threading
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel, Field, SecretStr
+
+from jobfabric.workers import Context, Fail, JobGroup, PluginError, Section, Skip, find_job, load_groups
+from jobfabric.workers.testing import run_job
+
+
+@pytest.fixture
+def group():
+    return JobGroup("library")
+
+
+def test_the_signature_is_the_schema(group):
+    @group.job(retries=3, max_runtime="10m")
+    def send_reminder(
+        ctx: Context,
+        loan_id: int,
+        days: Annotated[int, Field(ge=1, description="How late"), Section("Rules")] = 14,
+        token: SecretStr = "secret:mail",
+    ):
+        """Mail one reader.
+
+        Args:
+            loan_id: The loan,
+                by number.
+        """
+        return loan_id
+
+    spec = send_reminder.spec
+    assert (send_reminder.name, spec.description) == ("library/send-reminder", "Mail one reader.")
+    assert (spec.retries, spec.max_runtime, spec.context, spec.shared) == (3, 600, True, False)
+    assert (spec.parameters["required"], spec.parameters["additionalProperties"]) == (["loan_id"], False)
+    loan_id, days, token = spec.parameters["properties"].values()
+    assert loan_id["description"] == "The loan, by number."
+    assert (days["minimum"], days["default"], days["section"], days["description"]) == (1, 14, "Rules", "How late")
+    assert (token["format"], token["pattern"], token["default"]) == ("secret", "^secret:[A-Za-z0-9_-]+$", "secret:mail")
+    assert send_reminder(None, 7) == 7
+
+
+def test_when_makes_a_default_schedule(group):
+    @group.job(when="at 02:00", zone="Europe/Madrid", params={"days": 3}, overlap="queue", from_="2027-01-01")
+    def scan(days: int): ...
+
+    keys = scan.spec.schedule
+    assert (keys["job"], keys["zone"], keys["params"]) == ("library/scan", "Europe/Madrid", {"days": 3})
+    assert (keys["overlap"], keys["from"]) == ("queue", "2027-01-01")
+
+
+def plain(days: int = 1): ...
+def needy(days: int): ...
+def opaque(connection: socket.socket): ...
+def starred(**anything): ...
+def misfit(days: int = "many"): ...
+def leaky(token: SecretStr = "hunter2"): ...
+def unreadable(day: "Missing"): ...  # noqa: F821
+def generator():
+    yield
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "text"),
+    [
+        (opaque, {}, "'connection' has no JSON form"),
+        (starred, {}, "passed by name"),
+        (misfit, {}, "default of parameter 'days'"),
+        (leaky, {}, "as secret:NAME"),
+        (unreadable, {}, "Missing"),
+        (generator, {}, "generator"),
+        (plain, {"name": "Bad Name"}, "cannot name a job"),
+        (plain, {"max_runtime": "soon"}, "max_runtime: 'soon' is not a duration"),
+        (plain, {"retries": -1}, "retries"),
+        (plain, {"retrys": 1}, "retrys"),
+        (plain, {"when": "at 25:00"}, "25"),
+        (plain, {"when": "0 0 31 2 *"}, "never"),
+        (plain, {"when": "at 02:00", "zone": "Europe/Madird"}, "Europe/Madrid"),
+        (plain, {"when": "at 02:00", "window": True}, "needs an end"),
+        (needy, {"when": "at 02:00"}, "parameter 'days': Field required"),
+    ],
+)
+def test_mistakes_are_told_at_import(group, function, options, text):
+    with pytest.raises(PluginError, match=text):
+        group.job(**options)(function)
+
+
+def test_parameters_and_results_are_converted(group):
+    class Reader(BaseModel):
+        name: str
+
+    @group.job
+    def convert(day: date, json: Reader, price: Decimal = Decimal("1.10"), folder: Path = Path("out"), count=2):
+        return {"next": day + timedelta(days=count), "reader": json, 1: (price, folder)}
+
+    run = run_job(convert, {"day": date(2027, 1, 31), "json": {"name": "a\tb"}})
+    assert run.result == {"next": "2027-02-02", "reader": {"name": "a\tb"}, "1": ["1.10", "out"]}
+    run = run_job(convert, {"day": "soon", "jsno": {}})
+    assert (run.state, run.retry) == ("failed", False)
+    assert "parameter 'day'" in run.reason
+    assert "parameter 'jsno': there is no such parameter" in run.reason
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (Skip("holiday"), ("skipped", "holiday", True, False)),
+        (Fail("no account"), ("failed", "no account", False, False)),
+        (Fail("closed", halt=True), ("failed", "closed", False, True)),
+        (KeyError("x"), ("failed", "KeyError: 'x'", True, False)),
+        (asyncio.CancelledError(), ("failed", "CancelledError", True, False)),
+    ],
+)
+async def test_what_a_job_raises_is_its_outcome(group, error, expected):
+    @group.job
+    async def raising():
+        raise error
+
+    run = run_job(raising)
+    assert (run.state, run.reason, run.retry, run.halt) == expected
+    assert run.stack is None if run.state == "skipped" else "raise error" in run.stack
+
+
+def test_context_values_can_be_set(group):
+    @group.job
+    def look(ctx: Context):
+        ctx.log.warning("for %s", ctx.tenant)
+        ctx.progress(0.5, "half")
+        return [ctx.attempt, ctx.business_date, ctx.next_open_day(), ctx.last_success, ctx.schedule]
+
+    friday = datetime(2027, 10, 1, 9, tzinfo=UTC)
+    run = run_job(look, tenant="acme", attempt=2, planned_at=friday)
+    assert run.result == [2, "2027-10-01", "2027-10-02", None, None]
+    assert (run.log, run.progress, run.progress_note) == ("WARNING for acme\n", 0.5, "half")
+    week = {"week": {"type": "include", "weekdays": ["mon-fri"]}}
+    assert run_job(look, planned_at=friday, calendar="week", calendars=week).result[2] == "2027-10-04"
+
+
+def test_enqueue_works_with_or_without_await(group):
+    target = group.job(needy)
+
+    @group.job
+    async def fan_out(ctx: Context):
+        ids = [await ctx.enqueue(target, {"days": 1}, key="k"), ctx.enqueue("library/needy", {"days": 1}, key="k")]
+        ctx.enqueue("other/job", delay="1h", priority=5)
+        await ctx.flush()
+        return ids
+
+    run = run_job(fan_out)
+    first, second = run.enqueues
+    assert run.result == [first.id, first.id]
+    assert (first.job, first.params, second.priority) == ("library/needy", {"days": 1}, 5)
+    assert timedelta(minutes=59) < second.at - datetime.now(UTC) <= timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("job", "keys", "text"),
+    [
+        ("library/needy", {"params": {"days": "x"}}, "cannot enqueue library/needy: parameter 'days'"),
+        ("needy", {}, "group/job"),
+        ("a/b", {"params": {"text": "x" * 300_000}}, "larger than 256 KiB"),
+        ("a/b", {"params": {"text": "\0"}}, "NUL"),
+        ("a/b", {"params": {"token": SecretStr("hunter2")}}, "secret:NAME"),
+        ("a/b", {"at": datetime.fromisoformat("2027-01-01")}, "time zone"),
+        ("a/b", {"priority": 10**9}, "priority"),
+        ("a/b", {"key": 5}, "key must be text"),
+    ],
+)
+def test_a_bad_enqueue_is_refused_at_once(group, job, keys, text):
+    group.job(needy)
+
+    @group.job
+    def ask(ctx: Context):
+        ctx.enqueue(job, **keys)
+
+    run = run_job(ask)
+    assert text in run.reason
+    assert run.enqueues == []
+
+
+def test_stops(group):
+    event = threading.Event()
+
+    @group.job
+    def patient(ctx: Context):
+        early = ctx.wait_for_stop(0)
+        event.set()
+        return early, ctx.wait_for_stop(), ctx.stopping
+
+    @group.job(max_runtime="50ms")
+    async def sleepy():
+        await asyncio.sleep(60)
+
+    @group.job(window=True)
+    async def window(ctx: Context):
+        await ctx.wait_for_stop()
+
+    run = run_job(patient, stop_after=event)
+    assert (run.state, run.result) == ("stopped", [False, True, True])
+    assert run_job(sleepy).state == "timed_out"
+    assert run_job(window, max_runtime=0.01).state == "succeeded"
+
+
+def test_lifespans():
+    seen = []
+
+    @contextmanager
+    def pool():
+        yield "pool"
+        seen.append("left")
+
+    def use(ctx: Context):
+        return ctx.state
+
+    job = JobGroup("good", lifespan=pool).job(use)
+    assert (run_job(job).result, run_job(job, state="fake").result, seen) == ("pool", "fake", ["left"])
+    run = run_job(JobGroup("bad", lifespan=lambda: 1 / 0).job(use))
+    assert (run.state, run.retry) == ("failed", True)
+    assert "lifespan of job group bad" in run.stack
+
+
+def test_secrets_are_resolved_and_masked(group):
+    @group.job
+    def call(ctx: Context, headers: dict[str, SecretStr]):
+        token = headers["Authorization"]
+        print(repr(token.get_secret_value()))
+        ctx.enqueue("other/job", {"token": token})
+        return {"echo": f"<{token.get_secret_value()}>", "size": len(token.get_secret_value())}
+
+    run = run_job(call, {"headers": {"Authorization": "secret:api"}}, secrets={"api": "two\nlines"})
+    assert (run.result, run.log) == ({"echo": "<********>", "size": 9}, "'********'\n")
+    assert run.enqueues[0].params == {"token": "secret:api"}
+    run = run_job(call, {"headers": {"Authorization": "hunter2"}})
+    assert "secret:NAME" in run.reason
+    assert "hunter2" not in repr(run)
+
+
+def test_loading(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    text = "from jobfabric.workers import JobGroup\ng = JobGroup('{}')\n@g.job\ndef do_it(): ...\n"
+    Path("lending_jobs.py").write_text("\ufeff" + text.format("lending"), newline="\r\n")
+    Path("json.py").write_text(text.format("shadow"))
+    Path("twin.py").write_text(text.format("lending"))
+    Path("hollow_plugin.py").touch()
+    groups = load_groups(["lending_jobs", "lending_jobs.py", "json.py"])
+    assert [group.name for group in groups] == ["lending", "shadow"]
+    assert hasattr(sys.modules["json"], "loads")
+    assert find_job(groups[:1], "do_it").name == "lending/do-it"
+    for names, message in [
+        (["lendng_jobs"], "did you mean 'lending_jobs'"),
+        (["lendng_jobs.py"], "did you mean 'lending_jobs.py'"),
+        (["hollow_plugin"], "no job group"),
+        (["lending_jobs", "twin.py"], "already named 'lending'"),
+    ]:
+        with pytest.raises(PluginError, match=message):
+            load_groups(names)
