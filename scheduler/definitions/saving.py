@@ -108,6 +108,7 @@ class _Saver:
                 why = f"the calendar {name!r} rests on it ({name} -> {used}); change or delete that one first"
                 raise DefinitionError.at(("calendars", used), why)
 
+        self._note("calendar", swaps)  # gives them their new version, so it comes before they are copied
         self._stacks, kept = {}, []
         swapped = {swap.either.name for swap in swaps}
         for name, calendar in build_calendars(definitions).items():
@@ -119,7 +120,6 @@ class _Saver:
                     (keys["valid_until"] for keys in stack.values() if "valid_until" in keys), default=None
                 )
                 kept.append(msgspec.structs.replace(after[name], stack=digest, valid_until=valid_until))
-        self._note("calendar", swaps)
         self._store(records.calendars, kept, swaps)
 
         moved = [name for name in after if self._stacks.get(name) != self._old_stacks.get(name)]
