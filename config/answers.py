@@ -111,7 +111,7 @@ class CalendarKeys(TypedDict, total=False):
 class Calendar(CalendarKeys, Layers):
     name: str
     schedule_count: int
-    used_by_schedules: list[str]  # the first 100
+    used_by_schedules: list[str]  # the first 100; empty in a list
     used_by_calendars: list[str]
 
 

@@ -1,19 +1,22 @@
 """The scheduler service: it fires schedules, dispatches runs, and keeps their history."""
 
-from .errors import Conflict, NotFound, Refused, StoreError
+from .errors import Conflict, Gone, NotFound, Refused, StoreError
 from .operating import Operator
 from .service import Scheduler
 from .store.database import Database
 from .store.tables import DEFAULT_TENANT, SYSTEM_TENANT
 from .turn.enqueues import Request
+from .views import Reader
 
 __all__ = [
     "DEFAULT_TENANT",
     "SYSTEM_TENANT",
     "Conflict",
     "Database",
+    "Gone",
     "NotFound",
     "Operator",
+    "Reader",
     "Refused",
     "Request",
     "Scheduler",

@@ -13,5 +13,9 @@ class Conflict(Refused):
     """The request does not fit the present state of what it names."""
 
 
+class Gone(Refused):
+    """The request names something that is no longer kept."""
+
+
 class StoreError(ConnectionError):
     """The database cannot be used just now. The text is one line and holds no password."""

@@ -1,0 +1,77 @@
+"""Reading a request's body: only once its caller is known, only up to a limit, and off the event loop if large."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Request
+from msgspec import Meta
+from starlette.requests import ClientDisconnect
+
+from ...config import Problem
+from .errors import HttpError
+
+MIB = 1024 * 1024
+MAX_DEPTH = 64
+INLINE_BYTES = 64 * 1024
+
+_NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store it; the decoder itself refuses lone surrogates
+Name = Annotated[str, Meta(max_length=200, pattern=_NO_NUL)]
+Text = Annotated[str, Meta(max_length=2000, pattern=_NO_NUL)]
+
+
+class Fields(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt field must not be taken for one that was left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """Annotates a route's `body` parameter where the defaults do not fit."""
+
+    limit: int = MIB
+    schema: str | None = None  # its name in the OpenAPI document, for a body that the scheduler checks
+
+    async def read(self, request: Request, type_: Any) -> Any:
+        too_large = HttpError(413, f"the request is over the limit of {self.limit // MIB} MiB; send it in parts")
+        if int(request.headers.get("Content-Length", 0)) > self.limit:
+            raise too_large
+        data = bytearray()
+        try:
+            async for chunk in request.stream():
+                data += chunk
+                if len(data) > self.limit:
+                    raise too_large
+        except ClientDisconnect:
+            raise HttpError(400, "the request was cut short") from None
+        return _decode(data, type_) if len(data) < INLINE_BYTES else await asyncio.to_thread(_decode, data, type_)
+
+
+def _decode(data: bytearray, type_: Any) -> Any:
+    try:
+        value = msgspec.json.decode(data or b"{}")
+        _check_depth(value)
+        return msgspec.convert(value, type_)
+    except msgspec.ValidationError as error:
+        message, _, place = str(error).partition(" - at `$")
+        problem = Problem(tuple(re.findall(r"\w+", place)), message)
+        raise HttpError(422, str(problem), [problem]) from None
+    except RecursionError:
+        raise HttpError(422, f"the body is nested more than {MAX_DEPTH} deep; flatten it") from None
+    except ValueError as error:
+        raise HttpError(400, f"the body must be JSON in UTF-8: {error}") from None
+
+
+def _check_depth(value: object) -> None:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            item
+            for each in level
+            for item in (each.values() if type(each) is dict else each)
+            if type(item) in (dict, list)
+        ]
+        if not level:
+            return
+    raise RecursionError

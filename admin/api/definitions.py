@@ -1,0 +1,170 @@
+"""Routes that read and change definitions."""
+
+import asyncio
+from datetime import date
+from typing import Annotated
+
+from fastapi import Query
+from msgspec import field
+
+from ...config import DefinitionError
+from ...config import answers as a
+from ...scheduler.views import ScheduleFilter
+from ...scheduler.views.definitions import show_saved
+from ...scheduler.views.paging import whole
+from .access import Admin, Viewer
+from .bodies import MIB, Body, Fields, Name
+from .instants import read_instant
+from .routing import Cursor, Filter, Limit, Router, Version
+
+router = Router("definitions")
+
+CALENDAR_BYTES = 8 * MIB
+APPLY_BYTES = 128 * MIB
+
+First = Annotated[date, Query(alias="from")]
+Last = Annotated[date, Query(alias="to")]
+
+
+class ResetRequest(Fields):
+    """The keys whose edits are dropped, with `params.NAME` for a parameter. With none, all of them."""
+
+    keys: list[Name] = field(default_factory=list)
+
+
+def _take_name(keys: a.Keys) -> str:
+    name = keys.pop("name", None)
+    if not isinstance(name, str):
+        raise DefinitionError.at(("name",), "give the name as text, beside the other keys")
+    return name
+
+
+@router.post("/apply")
+async def apply(
+    caller: Admin,
+    body: Annotated[a.Keys, Body(APPLY_BYTES, "Definitions")],
+    source: Annotated[str, Query(min_length=1, max_length=500)] = "default",
+    prune: bool = False,
+    dry_run: bool = False,
+    stop_running: bool = False,
+) -> a.Saved:
+    """Apply all of the definitions, or none. `prune` removes what the same `source` applied earlier and now lacks."""
+    saved = await caller.operator.apply(body, source, prune=prune, dry_run=dry_run, stop_running=stop_running)
+    return await asyncio.to_thread(show_saved, saved)
+
+
+@router.get("/export")
+async def export(caller: Viewer) -> a.Exported:
+    """The definitions with their edits on top, in the form that `apply` takes."""
+    return await caller.reader.export()
+
+
+@router.get("/replanning")
+async def replanning(caller: Viewer) -> a.Replanning:
+    """How many schedules a large change has still to reach."""
+    return await caller.reader.replanning()
+
+
+@router.get("/preview")
+async def preview(
+    caller: Viewer,
+    when: Annotated[list[str], Query()],
+    zone: str = "UTC",
+    calendar: Filter = None,
+    on_closed_day: Filter = None,
+    first: Annotated[str | None, Query(alias="from")] = None,
+    last: Annotated[str | None, Query(alias="to")] = None,
+    after: str = "now",
+    count: Limit = 10,
+) -> a.Preview:
+    """What expressions mean, and their next firings on a stored calendar."""
+    keys = {"when": when, "zone": zone, "calendar": calendar, "on_closed_day": on_closed_day, "from": first, "to": last}
+    start = read_instant("after", after, caller.scheduler.now(), zone or "UTC", ahead=True)
+    return await caller.reader.preview({key: value for key, value in keys.items() if value}, start, count)
+
+
+@router.get("/schedules")
+async def list_schedules(
+    caller: Viewer,
+    search: Filter = None,
+    state: a.ScheduleState | None = None,
+    job: Filter = None,
+    calendar: Filter = None,
+    recent: Annotated[int, Query(ge=0, le=50)] = 0,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> a.Page[a.Schedule]:
+    """By name. `search` looks in names and jobs; `recent` adds that many of each schedule's latest outcomes."""
+    wanted = ScheduleFilter(search, state, job, calendar)
+    return await caller.reader.schedules(wanted, recent=recent, limit=limit, cursor=cursor)
+
+
+@router.post("/schedules", status_code=201)
+async def create_schedule(caller: Admin, body: Annotated[a.Keys, Body(schema="NewSchedule")]) -> a.Saved:
+    return show_saved(await caller.operator.create("schedule", _take_name(body), body))
+
+
+@router.get("/schedules/{name}")
+async def get_schedule(caller: Viewer, name: str) -> a.Schedule:
+    return await caller.reader.schedule(name)
+
+
+@router.patch("/schedules/{name}")
+async def edit_schedule(
+    caller: Admin, name: str, body: Annotated[a.Keys, Body(schema="ScheduleDefinition")], version: Version
+) -> a.Saved:
+    """Override single keys and parameters. One that is null loses its edit."""
+    return show_saved(await caller.operator.edit("schedule", name, body, version=version))
+
+
+@router.post("/schedules/{name}/reset")
+async def reset_schedule(caller: Admin, name: str, body: ResetRequest) -> a.Saved:
+    return show_saved(await caller.operator.reset("schedule", name, body.keys))
+
+
+@router.delete("/schedules/{name}")
+async def delete_schedule(caller: Admin, name: str, version: Version) -> a.Saved:
+    return show_saved(await caller.operator.delete("schedule", name, version=version))
+
+
+@router.get("/calendars")
+async def list_calendars(caller: Viewer, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.Calendar]:
+    return await caller.reader.calendars(limit=limit, cursor=cursor)
+
+
+@router.post("/calendars", status_code=201)
+async def create_calendar(caller: Admin, body: Annotated[a.Keys, Body(CALENDAR_BYTES, "NewCalendar")]) -> a.Saved:
+    return show_saved(await caller.operator.create("calendar", _take_name(body), body))
+
+
+@router.get("/calendars/{name}")
+async def get_calendar(caller: Viewer, name: str) -> a.Calendar:
+    return await caller.reader.calendar(name)
+
+
+@router.get("/calendars/{name}/days")
+async def calendar_days(caller: Viewer, name: str, first: First, last: Last) -> a.Page[a.CalendarDay]:
+    """Each day of a span of up to ten years, and for a closed one the calendar and part that close it."""
+    return whole(await caller.reader.calendar_days(name, first, last))
+
+
+@router.patch("/calendars/{name}")
+async def edit_calendar(
+    caller: Admin,
+    name: str,
+    body: Annotated[a.Keys, Body(CALENDAR_BYTES, "CalendarDefinition")],
+    version: Version,
+    stop_running: bool = False,
+) -> a.Saved:
+    """Override single keys. One that is null loses its edit. Every schedule above the calendar is replanned."""
+    return show_saved(await caller.operator.edit("calendar", name, body, version=version, stop_running=stop_running))
+
+
+@router.post("/calendars/{name}/reset")
+async def reset_calendar(caller: Admin, name: str, body: ResetRequest) -> a.Saved:
+    return show_saved(await caller.operator.reset("calendar", name, body.keys))
+
+
+@router.delete("/calendars/{name}")
+async def delete_calendar(caller: Admin, name: str, version: Version) -> a.Saved:
+    return show_saved(await caller.operator.delete("calendar", name, version=version))

@@ -1,0 +1,42 @@
+"""Long polling."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from fastapi import Request
+
+from .access import identify
+
+T = TypeVar("T")
+
+LOOK_SECONDS = 0.25  # nothing tells this scheduler of log lines, or of another scheduler's events
+REST_SECONDS = 0.02  # however busy the fabric is
+
+
+async def poll(request: Request, seconds: float, read: Callable[[], Awaitable[T]], is_news: Callable[[T], object]) -> T:
+    """Read until there is news, the time is up, the caller has gone, or the server is closing."""
+    state, loop, woken = request.app.state, asyncio.get_running_loop(), asyncio.Event()
+    deadline = loop.time() + seconds
+
+    def wake(_: object) -> None:
+        woken.set()
+
+    state.scheduler.listeners.append(wake)
+    waited = False
+    try:
+        while not is_news(value := await read()):
+            if loop.time() >= deadline or state.closing or await request.is_disconnected():
+                break
+            waited = True
+            await asyncio.sleep(REST_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(min(deadline, loop.time() + LOOK_SECONDS)):
+                    await woken.wait()
+            woken.clear()
+    finally:
+        state.scheduler.listeners.remove(wake)
+    if waited:
+        await identify(request)  # its token may have been revoked meanwhile
+    return value

@@ -1,0 +1,145 @@
+"""Routes for runs, their logs, and the event feed."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request
+from msgspec import Meta, field
+
+from ...broker.messages import Priority
+from ...broker.patterns import check_patterns
+from ...config import DefinitionError
+from ...config import answers as a
+from ...scheduler import Request as Wanted
+from ...scheduler.views import RunFilter
+from ...timetable import parse_duration
+from .access import Operating, Viewer
+from .bodies import MIB, Body, Fields, Name, Text
+from .instants import read_instant
+from .polling import poll
+from .routing import Cursor, Filter, Limit, Router, Wait
+
+router = Router("runs")
+
+ENQUEUE_BYTES = 16 * MIB
+MAX_DELAY_SECONDS = 100 * 366 * 86400
+
+
+class EnqueueRequest(Fields):
+    """`delay` is seconds or a duration. The same `key` gives the same run, for as long as that is retained."""
+
+    job: Name
+    params: dict[str, Any] = field(default_factory=dict)
+    key: Text | None = None
+    delay: Annotated[float, Meta(ge=0, le=MAX_DELAY_SECONDS)] | Name | None = None
+    at: Name | None = None
+    retries: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
+    priority: Priority = 0
+    traceparent: Name | None = None
+
+    def wanted(self, now: float, traceparent: str | None) -> Wanted:
+        if self.at is not None and self.delay is not None:
+            raise DefinitionError.at(("delay",), "give `delay` or `at`, not both")
+        at = None if self.at is None else read_instant("at", self.at, now, ahead=True)
+        delay = parse_duration(self.delay) if isinstance(self.delay, str) else self.delay or 0
+        trace = self.traceparent or traceparent
+        return Wanted(self.job, self.params, self.key, at, delay, self.retries, self.priority, trace)
+
+
+class EnqueueRequests(Fields):
+    runs: list[EnqueueRequest]
+
+
+class ResolveRequest(Fields):
+    outcome: Literal["succeeded", "failed"]
+    note: Text | None = None
+
+
+@router.get("/runs")
+async def list_runs(
+    caller: Viewer,
+    schedule: Filter = None,
+    job: Filter = None,
+    state: Annotated[list[a.RunState] | None, Query()] = None,
+    trigger: a.Trigger | None = None,
+    since: Filter = None,
+    until: Filter = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> a.Page[a.Run]:
+    """Newest first, by planned time. `since` and `until` are instants, or durations before now."""
+    now = caller.scheduler.now()
+    first = read_instant("since", since, now) if since else None
+    last = read_instant("until", until, now, whole_day=True) if until else None
+    return await caller.reader.runs(
+        RunFilter(schedule, job, state or (), trigger, first, last), limit=limit, cursor=cursor
+    )
+
+
+@router.post("/runs")
+async def enqueue(
+    caller: Operating, request: Request, body: Annotated[EnqueueRequests, Body(ENQUEUE_BYTES)]
+) -> a.Enqueued:
+    """Enqueue up to 10,000 runs: all of them, or none. Gives their ids in order."""
+    now, traceparent = caller.scheduler.now(), request.headers.get("traceparent", "")[:200] or None
+    return {"runs": await caller.operator.enqueue([each.wanted(now, traceparent) for each in body.runs])}
+
+
+@router.get("/runs/{id}")
+async def get_run(caller: Viewer, request: Request, id: str, wait: Wait = 0) -> a.RunDetail:
+    """With `wait`, the answer is held back until the run has finished."""
+    return await poll(request, wait, lambda: caller.reader.run(id), lambda run: run["finished_at"])
+
+
+@router.get("/runs/{id}/logs")
+async def get_logs(caller: Viewer, request: Request, id: str, offset: Filter = None, wait: Wait = 0) -> a.Logs:
+    """To follow a log, ask again from `next_offset` with a `wait`, until it is `finished`."""
+    return await poll(
+        request, wait, lambda: caller.reader.logs(id, offset), lambda log: log["parts"] or log["finished"]
+    )
+
+
+@router.post("/runs/{id}/stop")
+async def stop(caller: Operating, id: str) -> a.RunDetail:
+    """Cancel a waiting run, or stop a running one."""
+    await caller.operator.stop(id)
+    return await caller.reader.run(id)
+
+
+@router.post("/runs/{id}/retry")
+async def retry(caller: Operating, id: str) -> a.RunDetail:
+    """Add an attempt to a finished run."""
+    await caller.operator.retry(id)
+    return await caller.reader.run(id)
+
+
+@router.post("/runs/{id}/resolve")
+async def resolve(caller: Operating, id: str, body: ResolveRequest) -> a.RunDetail:
+    """Record how a lost run really ended."""
+    await caller.operator.resolve(id, body.outcome, body.note)
+    return await caller.reader.run(id)
+
+
+@router.get("/events")
+async def events(
+    caller: Viewer,
+    request: Request,
+    pattern: str = "#",
+    after: Annotated[int | None, Query(ge=0, lt=2**53)] = None,
+    wait: Wait = 0,
+) -> a.Events:
+    """The events after a position that fit a topic pattern: with no position, from now on.
+
+    The answer is 410 if some of them are no longer kept.
+    """
+    try:
+        check_patterns([pattern])
+    except ValueError as error:
+        raise DefinitionError.at(("pattern",), str(error)) from None
+
+    async def read() -> a.Events:
+        nonlocal after
+        page = await caller.reader.events(pattern, after)
+        after = page["position"]
+        return page
+
+    return await poll(request, wait, read, lambda page: page["items"])

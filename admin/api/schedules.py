@@ -1,0 +1,98 @@
+"""Routes for an operator's work with schedules."""
+
+from typing import Any
+
+from msgspec import field
+
+from ...config import answers as a
+from .access import Caller, Operating, Viewer
+from .bodies import Fields, Name, Text
+from .instants import read_instant
+from .routing import Cursor, Filter, Limit, Router
+
+router = Router("schedules")
+
+
+class PauseRequest(Fields):
+    """`until` is an instant, a time of day, or a duration from now."""
+
+    note: Text | None = None
+    until: Name | None = None
+
+
+class RunRequest(Fields):
+    """`params` override the schedule's. With `force`, it runs although another of its runs is unfinished."""
+
+    params: dict[str, Any] = field(default_factory=dict)
+    force: bool = False
+
+
+class BackfillRequest(Fields):
+    """Both ends are included. With `again`, firings that succeeded run too."""
+
+    first: Name = field(name="from")
+    last: Name = field(name="to")
+    again: bool = False
+    dry_run: bool = False
+
+
+async def _pause(caller: Caller, name: str | None, request: PauseRequest) -> a.Changed:
+    until = None
+    if request.until:
+        zone = await caller.reader.zone(name) if name else "UTC"
+        until = read_instant("until", request.until, caller.scheduler.now(), zone, ahead=True)
+    return {"changed": await caller.operator.pause(name, note=request.note or None, until=until)}
+
+
+@router.post("/schedules/{name}/pause")
+async def pause(caller: Operating, name: str, body: PauseRequest) -> a.Changed:
+    """Runs under way go on. Pausing it again changes nothing."""
+    return await _pause(caller, name, body)
+
+
+@router.post("/schedules/{name}/resume")
+async def resume(caller: Operating, name: str) -> a.Changed:
+    """The firings that fell in the pause are not made up."""
+    return {"changed": await caller.operator.resume(name)}
+
+
+@router.post("/pause")
+async def pause_all(caller: Operating, body: PauseRequest) -> a.Changed:
+    """Pause every schedule of the tenant."""
+    return await _pause(caller, None, body)
+
+
+@router.post("/resume")
+async def resume_all(caller: Operating) -> a.Changed:
+    """Resume every schedule of the tenant."""
+    return {"changed": await caller.operator.resume(None)}
+
+
+@router.post("/schedules/{name}/run")
+async def run_now(caller: Operating, name: str, body: RunRequest) -> a.RunDetail:
+    """It works on a paused or disabled schedule too."""
+    return await caller.reader.run(await caller.operator.run_now(name, body.params, force=body.force))
+
+
+@router.post("/schedules/{name}/backfill")
+async def backfill(caller: Operating, name: str, body: BackfillRequest) -> a.Backfilled:
+    """One run for each past firing, oldest first and one at a time."""
+    now, zone = caller.scheduler.now(), await caller.reader.zone(name)
+    first, last = read_instant("from", body.first, now, zone), read_instant("to", body.last, now, zone, whole_day=True)
+    done = await caller.operator.backfill(name, first, last, again=body.again, dry_run=body.dry_run)
+    return {"runs": done.runs, "left_out": dict(done.left_out)}
+
+
+@router.get("/schedules/{name}/why")
+async def why(caller: Viewer, name: str, at: Filter = None) -> a.Why:
+    """Why it did or did not run then, in a sentence. With no `at`, for its latest firing or else its next."""
+    reader = caller.reader
+    return await reader.why(
+        name, read_instant("at", at, caller.scheduler.now(), await reader.zone(name)) if at else None
+    )
+
+
+@router.get("/schedules/{name}/changes")
+async def state_changes(caller: Viewer, name: str, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.StateChange]:
+    """The changes of its state and timetable, newest first."""
+    return await caller.reader.state_changes(name, limit=limit, cursor=cursor)

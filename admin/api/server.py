@@ -1,0 +1,47 @@
+"""Serves an app within a process that has other work, and that handles signals itself."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import uvicorn
+from fastapi import FastAPI
+
+CLOSE_SECONDS = 5
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+class HttpServer:
+    """Entering it raises OSError if the address is taken. With port 0 it takes a free one, which `url` shows."""
+
+    def __init__(self, app: FastAPI, host: str, port: int) -> None:
+        self.host, self.port = host, port
+        self._app = app
+        config = uvicorn.Config(
+            app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=CLOSE_SECONDS
+        )
+        self._server = _Uvicorn(config)
+
+    @property
+    def url(self) -> str:
+        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+    async def __aenter__(self) -> Self:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        listener = socket.create_server((self.host, self.port), family=family)
+        # Connections inherit this. Without it, an answer's body would wait 40 ms behind its head.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port = listener.getsockname()[1]
+        self._serving = asyncio.create_task(self._server.serve([listener]))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._app.state.closing = self._server.should_exit = True
+        await self._serving

@@ -1,0 +1,157 @@
+"""Whether everything ran: the status, and the timeline of the day before and the day ahead."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import gcd
+from random import Random
+from typing import Any
+
+from sqlalchemy import ColumnElement, Integer, cast, func, literal_column, select
+
+from ...config import answers as a
+from ..rules.run import TRIGGERS
+from ..store.bulk import among
+from ..store.tables import fabric, live, plans, runs
+from .inbox import count_open
+from .registry import workers
+from .runs import made_ahead
+from .schedules import count_by_state
+from .view import View, instant
+
+BUCKET_SECONDS = 3600
+BUCKETS_EACH_WAY = 24
+UPCOMING = 10
+# Beyond these, counting would make the page slow, and a sample draws the same picture.
+COUNTED_RUNS = 20_000
+SAMPLED_RUNS = 3000
+COUNTED_TIMETABLES = 200
+
+
+def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
+    schedules, open_alerts, c = count_by_state(view), count_open(view), live.c
+    unfinished = select(c.state, func.count()).where(c.tenant == view.tenant, ~made_ahead(view)).group_by(c.state)
+    if trouble and not view.system:
+        trouble = "a system admin can see why"  # it may name the database
+    checks = {
+        f"the scheduler cannot take turns: {trouble}": trouble,
+        "the broker is out of reach": not broker_ok,
+        f"{_some(open_alerts, 'alert')} open": open_alerts,
+        f"{_some(schedules.get('error', 0), 'schedule')} in error": schedules.get("error"),
+        "no worker is live, and schedules wait for one": schedules.get("waiting_for_job") and not view.reachable,
+    }
+    problems = [problem for problem, found in checks.items() if found]
+    return {
+        "healthy": not problems,
+        "problems": problems,
+        "tenant": view.tenant,
+        "now": instant(view.now),
+        "database": view.tx.connection.dialect.name,
+        "database_ok": trouble is None,
+        "broker_ok": broker_ok,
+        "trouble": trouble,
+        "workers": sum(worker["state"] == "live" for worker in workers(view)),
+        "open_alerts": open_alerts,
+        "schedules": schedules,
+        "runs": dict(view.tx.rows(unfinished)),
+    }
+
+
+def _some(count: int, noun: str) -> str:
+    return f"1 {noun} is" if count == 1 else f"{count:,} {noun}s are"
+
+
+def overview(view: View) -> a.Overview:
+    present = int(view.now // BUCKET_SECONDS)
+    numbers = range(present - BUCKETS_EACH_WAY, present + BUCKETS_EACH_WAY + 1)
+    start, end = numbers.start * BUCKET_SECONDS, numbers.stop * BUCKET_SECONDS
+    counts: dict[int, dict[str, int]] = {number: {} for number in numbers}
+    successes, run_scale = _successes(view, start, end)
+    for number, state, count in _others(view, start, end):
+        counts[number][state] = count
+    for number, count in successes:
+        counts[number]["succeeded"] = round(count * run_scale)
+    firings, firing_scale = _firings(view, end)
+    return {
+        "now": instant(view.now),
+        "bucket_seconds": BUCKET_SECONDS,
+        "buckets": [
+            {"at": instant(number * BUCKET_SECONDS), "runs": counts[number], "firings": firings[number] * firing_scale}
+            for number in numbers
+        ],
+        "upcoming": _upcoming(view),
+        "estimated": run_scale != 1 or firing_scale != 1,
+    }
+
+
+def _bucket(view: View, planned_at: ColumnElement[float]) -> ColumnElement[int]:
+    hours = planned_at.op("/")(literal_column(str(BUCKET_SECONDS)))
+    # A cast rounds on PostgreSQL and cuts on SQLite, which may have been built without `floor`.
+    return cast(func.floor(hours) if view.tx.on_postgresql else hours, Integer)
+
+
+def _others(view: View, start: float, end: float) -> Iterator[Any]:
+    """Whatever has not succeeded is always counted exactly."""
+    for c, state, condition in (
+        (runs.c, runs.c.trouble, runs.c.trouble.is_not(None)),
+        (live.c, live.c.state, ~made_ahead(view)),
+    ):
+        bucket = _bucket(view, c.planned_at)
+        within = c.tenant == view.tenant, c.planned_at >= start, c.planned_at < end
+        yield from view.tx.rows(select(bucket, state, func.count()).where(condition, *within).group_by(bucket, state))
+
+
+def _successes(view: View, start: float, end: float) -> tuple[list[Any], float]:
+    """The count in each bucket, and by how much to scale it."""
+    c, tx = runs.c, view.tx
+    within = c.tenant == view.tenant, c.planned_at >= start, c.planned_at < end
+    indexed = *within, c.trigger.in_(TRIGGERS)
+    bucket = _bucket(view, c.planned_at)
+    if tx.value(select(c.number).where(*indexed).offset(COUNTED_RUNS).limit(1)) is None:
+        counted = select(bucket, func.count()).where(*indexed, c.state == "succeeded").group_by(bucket)
+        return list(tx.rows(counted)), 1
+    # Runs are numbered as they are made, so those of the span lie between its first ones and the newest.
+    firsts = (select(c.number).where(*within, c.trigger == each).order_by(c.planned_at, c.number) for each in TRIGGERS)
+    oldest = min(number for query in firsts if (number := tx.value(query.limit(1))))
+    span = range(oldest, tx.value(select(fabric.c.last_run)) + 1)
+    sample = Random(0).sample(span, min(SAMPLED_RUNS, len(span)))
+    rows = tx.rows(select(c.tenant, c.state, c.planned_at).where(among(c.number, "sample")), sample=sorted(sample))
+    found = Counter(
+        int(at // BUCKET_SECONDS)
+        for tenant, state, at in rows
+        if tenant == view.tenant and state == "succeeded" and start <= at < end
+    )
+    return list(found.items()), len(span) / len(sample)
+
+
+def _firings(view: View, end: float) -> tuple[Counter[int], int]:
+    """The firings still to come in each bucket, and by how much to scale them."""
+    c, tx = plans.c, view.tx
+    firing = view.owns(c.key), c.state == "scheduled", (c.next_at < end) | (c.prepared_at > view.now)
+    grouped = select(c.timing, func.count(), func.sum(func.count()).over()).where(*firing).group_by(c.timing)
+    rows, step = tx.rows(grouped.limit(COUNTED_TIMETABLES + 1)), 1
+    if len(rows) > COUNTED_TIMETABLES:
+        step = int(rows[0][2]) // COUNTED_TIMETABLES + 1
+        while gcd(step, 60) > 1:  # generated schedules often go round the minutes or the hours
+            step += 1
+        numbered = select(c.timing, func.row_number().over().label("place")).where(*firing).subquery()
+        sample = select(numbered.c.timing).where(numbered.c.place % step == 0)
+        rows = list(Counter(tx.values(sample)).items())
+    counts: Counter[int] = Counter()
+    for timing, sharing, *_ in rows:
+        timetable, after = view.catalog.timetable(tx, timing), view.now
+        while (first := timetable.next_after(after)) is not None and first < end:
+            number = first // BUCKET_SECONDS
+            after = (number + 1) * BUCKET_SECONDS - 1
+            counts[number] += sharing * timetable.count_between(first - 1, after)
+    return counts, step
+
+
+def _upcoming(view: View) -> list[a.Upcoming]:
+    p, c = plans.c, live.c
+    made = select(c.planned_at, c.schedule, c.job).where(c.tenant == view.tenant, made_ahead(view))
+    planned = select(p.next_at, p.name, p.job).where(
+        p.tenant == view.tenant, p.look_at.is_not(None), p.due_at > view.now, p.next_at.is_not(None)
+    )
+    queries = made.order_by(c.planned_at), planned.order_by(p.due_at)
+    rows = sorted(tuple(row) for query in queries for row in view.tx.rows(query.limit(UPCOMING)))
+    return [{"schedule": name, "job": job, "at": instant(float(at))} for at, name, job in rows[:UPCOMING]]

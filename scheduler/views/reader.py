@@ -1,0 +1,134 @@
+"""The facade of the views."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Concatenate, ParamSpec, TypeVar
+
+from ...config import answers as a
+from ..definitions.tenants import all_tenants, find_tenant
+from ..rules.layers import Keys
+from ..service import Scheduler
+from ..store.transaction import Tx
+from ..turn.acts import find_plan
+from . import calendars, definitions, feed, health, inbox, registry, run_lists, runs, schedules, why
+from .paging import Window
+from .run_lists import RunFilter
+from .schedules import ScheduleFilter
+from .view import View
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """Someone who looks at one tenant. Whether they may is for the caller to decide.
+
+    `actor` is shown the notices that are meant for them. With `system`, system jobs, worker events and the whole
+    fabric's alerts are shown too. A method raises `NotFound`, `Refused` or `StoreError`.
+    """
+
+    scheduler: Scheduler
+    tenant: str
+    actor: str | None = None
+    system: bool = False
+
+    async def jobs(self) -> list[a.Job]:
+        return await self._read(registry.jobs)
+
+    async def job(self, name: str) -> a.Job:
+        return await self._read(registry.job, name)
+
+    async def groups(self) -> list[a.Group]:
+        return await self._read(registry.groups)
+
+    async def workers(self, *, gone: bool = False) -> list[a.Worker]:
+        return await self._read(registry.workers, gone)
+
+    async def calendars(self, *, limit: int = 100, cursor: str | None = None) -> a.Page[a.Calendar]:
+        return await self._read(calendars.calendars, Window(limit, cursor))
+
+    async def calendar(self, name: str) -> a.Calendar:
+        return await self._read(calendars.calendar, name)
+
+    async def calendar_days(self, name: str, first: date, last: date) -> list[a.CalendarDay]:
+        return await self._read(calendars.days, name, first, last)
+
+    async def schedules(
+        self, wanted: ScheduleFilter | None = None, *, recent: int = 0, limit: int = 100, cursor: str | None = None
+    ) -> a.Page[a.Schedule]:
+        return await self._read(schedules.schedule_list, wanted or ScheduleFilter(), recent, Window(limit, cursor))
+
+    async def schedule(self, name: str) -> a.Schedule:
+        return await self._read(schedules.schedule, name)
+
+    async def zone(self, schedule: str) -> str:
+        return await self._read(lambda view: find_plan(view.tx, view.tenant, schedule).rules.zone)
+
+    async def state_changes(self, name: str, *, limit: int = 100, cursor: str | None = None) -> a.Page[a.StateChange]:
+        return await self._read(schedules.state_changes, name, Window(limit, cursor))
+
+    async def why(self, name: str, at: float | None = None) -> a.Why:
+        return await self._read(why.why, name, at)
+
+    async def preview(self, keys: Keys, after: float, count: int = 10) -> a.Preview:
+        return await self._read(definitions.preview, keys, datetime.fromtimestamp(after, UTC), count)
+
+    async def export(self) -> a.Exported:
+        return await self._read(definitions.export)
+
+    async def replanning(self) -> a.Replanning:
+        return await self._read(definitions.replanning)
+
+    async def runs(
+        self, wanted: RunFilter | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> a.Page[a.Run]:
+        return await self._read(run_lists.run_list, wanted or RunFilter(), Window(limit, cursor))
+
+    async def run(self, run_id: str) -> a.RunDetail:
+        return await self._read(runs.run_detail, run_id)
+
+    async def logs(self, run_id: str, offset: str | None = None) -> a.Logs:
+        return await self._read(runs.run_logs, run_id, offset)
+
+    async def events(self, pattern: str = "#", after: int | None = None) -> a.Events:
+        """Raises `Gone` if events after that position are no longer kept."""
+        return await self._read(feed.events, pattern, after)
+
+    async def alerts(self, *, closed: bool = False, limit: int = 100, cursor: str | None = None) -> a.Page[a.Alert]:
+        return await self._read(inbox.alert_list, closed, Window(limit, cursor))
+
+    async def dismiss(self, alert_id: int | None) -> a.Dismissed:
+        """Take one alert out of this reader's inbox, or with None all of them. A repeat brings it back."""
+        return await self.scheduler.act(lambda turn: inbox.dismiss(self._view(turn.tx), alert_id))
+
+    async def audit(
+        self,
+        *,
+        subject: str | None = None,
+        actor: str | None = None,
+        action: str | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> a.Page[a.AuditEntry]:
+        wanted = {"subject": subject, "actor": actor, "action": action}
+        return await self._read(inbox.audit_list, wanted, Window(limit, cursor))
+
+    async def status(self) -> a.Status:
+        return await self._read(health.status, self.scheduler.bus.connected, self.scheduler.trouble)
+
+    async def overview(self) -> a.Overview:
+        return await self._read(health.overview)
+
+    async def tenants(self) -> list[a.Tenant]:
+        found = await self._read(
+            lambda view: all_tenants(view.tx) if view.system else [find_tenant(view.tx, view.tenant)]
+        )
+        return list(map(definitions.show_tenant, found))
+
+    def _view(self, tx: Tx) -> View:
+        return View(tx, self.scheduler.catalog, self.scheduler.lease, self.tenant, self.actor, self.system)
+
+    async def _read(self, query: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.scheduler.database.read(lambda tx: query(self._view(tx), *args, **kwargs))

@@ -1,0 +1,90 @@
+"""Lists of runs, newest first. No index has all runs in that order, so a list is a merge of ranges that do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Double, Select, Table, select, tuple_, union_all
+
+from ...config import answers as a
+from ..rules.run import FINISHED, TRIGGERS, UNFINISHED, run_id
+from ..store import runs as stored_runs
+from ..store.tables import live, runs
+from .paging import Number, Window, Word
+from .runs import made_ahead, show_run
+from .view import View, begins_with
+
+Conditions = list[ColumnElement[bool]]
+
+
+@dataclass(frozen=True, slots=True)
+class RunFilter:
+    schedule: str | None = None
+    job: str | None = None
+    states: Sequence[str] = ()
+    trigger: str | None = None
+    since: float | None = None  # of the planned time; both ends are included
+    until: float | None = None
+
+
+def run_list(view: View, wanted: RunFilter, window: Window) -> a.Page[a.Run]:
+    # A schedule's runs are one range of the ids, which sort by planned time to the second.
+    order = ("id",) if wanted.schedule else ("planned_at", "number")
+    after = window.after(tuple[Word] if wanted.schedule else tuple[float, Number])
+
+    def first_of(table: Table, conditions: Conditions) -> Select[Any]:
+        c = table.c
+        query = select(c.number, c.planned_at, *([c.id] if wanted.schedule else []))
+        query = query.where(*conditions, *_filters(view, table, wanted), *_beyond(table, after))
+        return select(query.order_by(*(c[name].desc() for name in order)).limit(window.limit + 1).subquery())
+
+    def key(row: Any) -> tuple[Any, ...]:
+        return tuple(getattr(row, name) for name in order)
+
+    def show(rows: Sequence[Any]) -> list[a.Run]:
+        found = stored_runs.load(view.tx, [row.number for row in rows]).values()
+        return [show_run(view, run) for run in sorted(found, key=lambda run: (-run.planned_at, -run.number))]
+
+    rows = view.tx.rows(union_all(*(first_of(*each) for each in _ranges(view, wanted))))
+    return window.page(sorted(rows, key=key, reverse=True), key, show)
+
+
+def _ranges(view: View, wanted: RunFilter) -> Iterator[tuple[Table, Conditions]]:
+    """Sets of runs that do not overlap, and that each have an index in the list's order."""
+    states = set(wanted.states or UNFINISHED + FINISHED)
+    if unfinished := states.intersection(UNFINISHED):
+        yield live, [live.c.state.in_(sorted(unfinished)), ~made_ahead(view)]
+    c, finished = runs.c, sorted(states.intersection(FINISHED))
+    if "succeeded" not in finished:
+        for state in finished:
+            yield runs, [c.trouble == state, c.trouble.is_not(None)]
+    elif wanted.schedule or wanted.job or wanted.trigger:
+        yield runs, [c.state.in_(finished)]
+    else:
+        for trigger in TRIGGERS:
+            yield runs, [c.state.in_(finished), c.trigger == trigger]
+
+
+def _filters(view: View, table: Table, wanted: RunFilter) -> Conditions:
+    c = table.c
+    conditions = [c.tenant == view.tenant]
+    conditions += [c[name] == value for name in ("job", "trigger") if (value := getattr(wanted, name))]
+    if wanted.since is not None:
+        conditions.append(c.planned_at >= wanted.since)
+    if wanted.until is not None:
+        conditions.append(c.planned_at <= wanted.until)
+    if name := wanted.schedule:
+        conditions.append(c.plan == view.key(name) if table is live else begins_with(c.id, f"{name}@"))
+        if wanted.until is not None:
+            conditions.append(c.id < run_id(name, int(wanted.until)) + "~")
+        if wanted.since is not None:
+            conditions.append(c.id >= run_id(name, int(wanted.since)).removesuffix("Z"))
+    return conditions
+
+
+def _beyond(table: Table, after: tuple[Any, ...] | None) -> Conditions:
+    if after is None:
+        return []
+    if len(after) == 1:
+        return [table.c.id < after[0]]
+    return [tuple_(table.c.planned_at, table.c.number) < tuple_(*after, types=[Double(), BigInteger()])]

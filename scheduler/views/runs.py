@@ -1,0 +1,154 @@
+"""One run: its state, its attempts and its log."""
+
+import re
+from collections.abc import Iterable
+from typing import cast
+
+from sqlalchemy import ColumnElement, and_, or_, select
+
+from ...config import answers as a
+from ..errors import NotFound, Refused
+from ..rules.run import BEHIND, LOCKED, NEEDY, Run, Step, read_story
+from ..store.tables import STACK_PART, live, logs
+from ..turn.acts import find_run
+from .view import View, from_json, instant, no_worker
+
+LOG_PARTS = 500
+LOG_CHARS = 1_000_000
+
+
+def made_ahead(view: View) -> ColumnElement[bool]:
+    """A scheduled run is made and bound shortly before it is due. Until then it does not exist for people."""
+    c = live.c
+    untried = or_(c.attempts == 0, and_(c.attempts == 1, c.state == "starting"))
+    return and_(c.trigger == "schedule", c.ready_at > view.now, untried)
+
+
+def is_ahead(view: View, run: Run) -> bool:
+    if run.finished or run.ready_at <= view.now:
+        return False
+    return bool(view.tx.value(select(live.c.number).where(live.c.number == run.number, made_ahead(view))))
+
+
+def _find(view: View, id_: str) -> Run:
+    run = find_run(view.tx, view.tenant, id_)
+    if is_ahead(view, run):
+        raise NotFound(f"there is no run {id_!r} yet; it is due at {instant(run.ready_at)}")
+    return run
+
+
+def show_run(view: View, run: Run) -> a.Run:
+    origin, waiting = run.came_from, run.state == "waiting"
+    waiting_for, reason = _waiting(view, run) if waiting else (None, run.reason)
+    ended = next((step.at for step in reversed(read_story(run.story)) if step.outcome), None) if run.finished else None
+    shown = {
+        "id": run.id,
+        "schedule": run.schedule,
+        "job": run.job,
+        "state": run.state,
+        "reason": reason,
+        "waiting_for": waiting_for,
+        "trigger": run.trigger,
+        "planned_at": instant(run.planned_at),
+        "business_date": run.business_date,
+        "started_at": instant(run.started_at),
+        "finished_at": instant(run.finished_at),
+        "duration": round(max(0, ended - run.started_at), 6) if ended and run.started_at else None,
+        "attempts": run.attempts,
+        "next_attempt_at": instant(run.ready_at) if waiting_for in ("time", "retry") else None,
+        "result": from_json(run.result),
+        "params": from_json(run.params),
+        "progress": from_json(run.progress),
+        "worker": run.session,
+        "firings": run.firings,
+        "through": instant(run.through),
+        "parent": origin.parent,
+        "requested_by": origin.actor,
+        "key": origin.key,
+    }
+    return cast(a.Run, shown)
+
+
+def _waiting(view: View, run: Run) -> tuple[str, str]:
+    """What a run waits for, as a word and in English."""
+    if run.hold == BEHIND:
+        return "earlier_run", "an earlier run of its schedule is unfinished"
+    if run.hold == NEEDY:
+        return "prerequisite", run.reason or f"it waits for {' and '.join(run.rules.after)} to succeed"
+    if run.hold == LOCKED:
+        return "lock", f"another run holds the lock {run.rules.lock!r}"
+    if run.ready_at > view.now and run.attempts:
+        cause = f"; {run.reason}" if run.reason else ""
+        return "retry", f"it waits for its retry time, {instant(round(run.ready_at))}{cause}"
+    if run.ready_at > view.now:
+        return "time", f"it waits for its time, {instant(round(run.ready_at))}"
+    if not view.has_worker(run.job, run.rules.on):
+        return "worker", f"no worker: {no_worker(run.job, run.rules.on)}"
+    return "slot", f"no free slot: the workers are busy, or {run.job} is at its concurrency"
+
+
+def run_detail(view: View, id_: str) -> a.RunDetail:
+    run = _find(view, id_)
+    story = read_story(run.story)
+    stacks = dict(
+        view.tx.rows(select(logs.c.attempt, logs.c.text).where(logs.c.run == run.number, logs.c.part == STACK_PART))
+    )
+    steps = [
+        {
+            "state": step.state,
+            "at": instant(step.at),
+            "attempt": step.attempt,
+            "worker": step.session,
+            "reason": step.reason,
+        }
+        for step in story
+    ]
+    detail = {"attempt_list": _attempts(story, stacks), "steps": steps, "stack": stacks.get(run.attempts)}
+    return cast(a.RunDetail, {**show_run(view, run), **detail})
+
+
+def _attempts(story: Iterable[Step], stacks: dict[int, str]) -> list[a.Attempt]:
+    attempts: dict[int, a.Attempt] = {}
+    for step in story:
+        if step.state == "starting":
+            attempts[step.attempt] = {
+                "number": step.attempt,
+                "worker": step.session,
+                "state": step.state,
+                "reason": None,
+                "started_at": None,
+                "finished_at": None,
+                "stack": stacks.get(step.attempt),
+            }
+        elif (attempt := attempts.get(step.attempt)) is None:
+            continue
+        elif step.outcome == "returned":  # it never began, so it does not count
+            del attempts[step.attempt]
+        elif step.outcome:
+            attempt.update({"state": step.outcome, "reason": step.reason, "finished_at": instant(step.at)})
+        elif step.state == "running":
+            attempt.update({"state": step.state, "started_at": instant(step.at)})
+        elif step.state == "stopping":
+            attempt["state"] = step.state
+    return list(attempts.values())
+
+
+def run_logs(view: View, id_: str, offset: str | None) -> a.Logs:
+    """An offset is `attempt.part`."""
+    if not (found := re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,16})", offset or "0.0")):
+        raise Refused("that is no offset of a log; pass the `next_offset` of the answer before")
+    run, c = _find(view, id_), logs.c
+    attempt, part = int(found[1]), int(found[2])
+    rest = c.run == run.number, c.part >= 0, or_(c.attempt > attempt, and_(c.attempt == attempt, c.part >= part))
+    rows = view.tx.rows(select(c.attempt, c.part, c.text).where(*rest).order_by(c.attempt, c.part).limit(LOG_PARTS))
+    parts: list[a.LogPart] = []
+    size, more = 0, len(rows) == LOG_PARTS
+    for row in rows:
+        # Reports may overtake each other, so a gap in the log of an attempt that is under way will still be filled.
+        gap = row.part != (part if row.attempt == attempt else 0) and row.attempt == run.attempts and not run.finished
+        if gap or size > LOG_CHARS:
+            more = not gap
+            break
+        parts.append({"attempt": row.attempt, "text": row.text})
+        attempt, part, size = row.attempt, row.part + 1, size + len(row.text)
+    return {"parts": parts, "next_offset": f"{attempt}.{part}", "more": more, "finished": run.finished and not more}

@@ -1,0 +1,183 @@
+"""Schedules, with the state that a person sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, cast
+
+from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
+
+from ...config import answers as a
+from ..definitions.editing import SCHEDULE
+from ..rules.layers import Keys, StoredSchedule
+from ..rules.plan import Plan
+from ..rules.policy import read_policy
+from ..store import records
+from ..store.bulk import FirstOfEach, among
+from ..store.runs import BOUND
+from ..store.tables import live, phases, plans, runs, schedules
+from ..turn.acts import find_plan
+from .definitions import layers
+from .paging import Window, Word
+from .runs import made_ahead
+from .view import View, begins_with, instant, no_worker
+
+RECENT_RUNS = 20
+
+_ALWAYS: Keys = {"description": "", "job": "", "when": None, "zone": "UTC", "calendar": None, "enabled": True}
+_latest_runs = FirstOfEach(
+    runs,
+    ("schedule", "id", "number", "state", "planned_at"),
+    "id",
+    lambda query, c, prefix: (
+        query.where(c.tenant == bindparam("tenant"), begins_with(c.id, prefix))
+        .order_by(c.id.desc())
+        .limit(bindparam("n"))
+    ),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleFilter:
+    search: str | None = None  # in the name or the job
+    state: str | None = None
+    job: str | None = None
+    calendar: str | None = None
+
+
+def _state(view: View, scope: ColumnElement[bool], **parameters: Any) -> tuple[ColumnElement[str], dict[str, Any]]:
+    """The SQL for the states of the plans in `scope`, and its parameters."""
+    c, tx = plans.c, view.tx
+    jobs = {job for session in view.reachable for job in view.catalog.offer(tx, session.offer).jobs}
+    labelled = select(c.job, c.policy).where(scope, c.policy.contains('"on":[')).distinct()
+    unserved = [
+        job + policy
+        for job, policy in tx.rows(labelled, **parameters)
+        if not view.has_worker(job, read_policy(policy).on)
+    ]
+    under_way = select(live.c.plan).where(BOUND, live.c.plan.is_not(None), live.c.ready_at <= view.now)
+    nothing_left = and_(c.next_at.is_(None), func.coalesce(c.prepared_at, 0) + c.jitter <= view.now)
+    state = case(
+        (c.state.not_in(("scheduled", "expired")), c.state),
+        (c.key.in_(under_way), "running"),
+        (and_(nothing_left, c.timing.is_not(None)), "expired"),
+        (~among(c.job, "offered"), "waiting_for_job"),
+        *([(among(c.job + c.policy, "unserved"), "waiting_for_job")] if unserved else []),
+        else_="scheduled",
+    )
+    return state, parameters | {"offered": list(filter(view.has_worker, jobs)), "unserved": unserved}
+
+
+def count_by_state(view: View) -> dict[str, int]:
+    scope = view.owns(plans.c.key)
+    state, parameters = _state(view, scope)
+    states = select(state.label("state")).where(scope).subquery()
+    return dict(view.tx.rows(select(states.c.state, func.count()).group_by(states.c.state), **parameters))
+
+
+def schedule_list(view: View, wanted: ScheduleFilter, recent: int, window: Window) -> a.Page[a.Schedule]:
+    c = plans.c
+    conditions = [view.owns(c.key), c.key > view.key(window.after(Word) or "")]
+    if text := (wanted.search or "").strip().lower():
+        conditions.append(or_(c.name.contains(text, autoescape=True), c.job.contains(text, autoescape=True)))
+    if wanted.job:
+        conditions.append(c.job == wanted.job)
+    if wanted.calendar:
+        users = select(schedules.c.key).where(
+            schedules.c.tenant == view.tenant, schedules.c.calendar == wanted.calendar
+        )
+        conditions.append(c.key.in_(users))
+    parameters: dict[str, Any] = {}
+    if wanted.state in ("paused", "disabled", "error"):
+        conditions.append(c.state == wanted.state)
+    elif wanted.state:
+        state, parameters = _state(view, and_(*conditions))
+        conditions.append(state == wanted.state)
+    names = view.tx.values(select(c.name).where(*conditions).order_by(c.key).limit(window.limit + 1), **parameters)
+    return window.page(names, lambda name: name, lambda page: _show(view, page, recent))
+
+
+def schedule(view: View, name: str) -> a.Schedule:
+    SCHEDULE.find(view.tx, view.tenant, name)
+    find_plan(view.tx, view.tenant, name)
+    return _show(view, [name], RECENT_RUNS)[0]
+
+
+def _show(view: View, names: Sequence[str], recent: int) -> list[a.Schedule]:
+    keys = list(map(view.key, names))
+    stored, planned = records.schedules.get(view.tx, keys), records.plans.get(view.tx, keys)
+    scope = among(plans.c.key, "keys")
+    state, parameters = _state(view, scope, keys=keys)
+    states = dict(view.tx.rows(select(plans.c.key, state).where(scope), **parameters))
+    outcomes = _outcomes(view, names, recent) if recent else {}
+    return [
+        _schedule(view, stored[key], planned[key], states[key], outcomes.get(stored[key].name, []))
+        for key in keys
+        if key in stored  # the plan of a deleted schedule stays for a moment
+    ]
+
+
+def _schedule(view: View, stored: StoredSchedule, plan: Plan, state: str, recent: list[a.Outcome]) -> a.Schedule:
+    reasons = {"waiting_for_job": no_worker(plan.job, plan.rules.on), "expired": "it has no firing left"}
+    pause = stored.paused
+    shown = {
+        "name": stored.name,
+        **_ALWAYS,
+        "params": {},
+        **stored.settings(),
+        "state": state,
+        "reason": None if state == "running" else reasons.get(state, plan.reason),
+        "next_at": instant(next_firing(view, plan)),
+        "meaning": meaning(view, plan),
+        "pause": pause
+        and {"by": pause.by, "at": instant(pause.at), "note": pause.note, "until": instant(stored.paused_until)},
+        "recent": recent,
+        **layers(stored),
+    }
+    return cast(a.Schedule, shown)
+
+
+def next_firing(view: View, plan: Plan) -> float | None:
+    upcoming = plan.upcoming(view.now)
+    if plan.lag and plan.timing and upcoming is not None:  # its cursor stands at firings that have passed
+        return view.catalog.timetable(view.tx, plan.timing).next_after(view.now) or upcoming
+    return upcoming
+
+
+def meaning(view: View, plan: Plan) -> str:
+    after = " and ".join(plan.rules.after)
+    if plan.timing is None:
+        return f"Each time {after} succeeded." if after else "Only when someone runs it."
+    try:
+        sentence = view.catalog.timetable(view.tx, plan.timing).explain()
+    except ValueError as error:  # newer zone or holiday data may have dropped a name
+        return f"Its timetable cannot be read: {error}"
+    return f"{sentence[:-1]}, once {after} succeeded." if after else sentence
+
+
+def _outcomes(view: View, names: Sequence[str], count: int) -> dict[str, list[a.Outcome]]:
+    rows = _latest_runs(view.tx, (f"{name}@" for name in names), tenant=view.tenant, n=count + 1)
+    unfinished = select(live.c.number, live.c.state).where(among(live.c.number, "numbers"), ~made_ahead(view))
+    states = dict(view.tx.rows(unfinished, numbers=[row[2] for row in rows if row[3] is None]))
+    found: dict[str, list[a.Outcome]] = {}
+    for name, id_, number, state, planned_at in sorted(rows, key=lambda row: (row[4], row[2]), reverse=True):
+        if (state := state or states.get(number)) and len(outcomes := found.setdefault(name, [])) < count:
+            outcomes.append({"id": id_, "state": state, "planned_at": instant(float(planned_at))})
+    return found
+
+
+def state_changes(view: View, name: str, window: Window) -> a.Page[a.StateChange]:
+    c = phases.c
+    query = select(c.at, c.state, c.reason).where(c.key == find_plan(view.tx, view.tenant, name).key)
+    if (before := window.after(float)) is not None:
+        query = query.where(c.at < before)
+    rows = view.tx.rows(query.order_by(c.at.desc()).limit(window.limit + 1))
+    retimed = {row.at for row, earlier in pairwise(rows) if row[1:] == earlier[1:]}
+    return window.page(
+        rows,
+        lambda row: row.at,
+        lambda page: [
+            {"at": instant(float(at)), "state": state, "reason": "its timetable changed" if at in retimed else reason}
+            for at, state, reason in page
+        ],
+    )

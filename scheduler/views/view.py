@@ -1,0 +1,77 @@
+"""What all views share: one snapshot, as one person in one tenant sees it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, overload
+
+import msgspec
+from sqlalchemy import ColumnElement, and_, text
+
+from ..catalog import Catalog
+from ..rules.lanes import Lane
+from ..rules.session import Session
+from ..store import records
+from ..store.tables import SYSTEM_TENANT, key_of
+from ..store.transaction import Tx
+from ..turn.turn import takers
+
+
+@dataclass
+class View:
+    tx: Tx
+    catalog: Catalog
+    lease: float
+    tenant: str
+    actor: str | None
+    system: bool  # a system admin also sees what belongs to the whole fabric
+
+    @property
+    def now(self) -> float:
+        return self.tx.now
+
+    @property
+    def tenants(self) -> list[str]:
+        return list({self.tenant, SYSTEM_TENANT}) if self.system else [self.tenant]
+
+    @cached_property
+    def present(self) -> list[Session]:
+        return records.sessions.where(self.tx, text("state IN ('live', 'draining')"))
+
+    @cached_property
+    def reachable(self) -> list[Session]:
+        return [session for session in self.present if session.reachable(self.now, self.lease)]
+
+    def has_worker(self, job: str, labels: tuple[str, ...] = ()) -> bool:
+        return bool(takers(self.tx, self.catalog, Lane(self.tenant, job, 0, labels, False), self.reachable))
+
+    def key(self, name: str) -> str:
+        return key_of(self.tenant, name)
+
+    def owns(self, key: ColumnElement[str]) -> ColumnElement[bool]:
+        """Whether a key is the tenant's, as a range of the key's index."""
+        return begins_with(key, self.key(""))
+
+
+def begins_with(column: ColumnElement[str], prefix: str | ColumnElement[str]) -> ColumnElement[bool]:
+    return and_(column >= prefix, column < prefix + "~")  # no name or id has a character above `~`
+
+
+def no_worker(job: str, labels: tuple[str, ...]) -> str:
+    labelled = f" with the labels {', '.join(labels)}" if labels else ""
+    return f"no live worker{labelled} offers {job}"
+
+
+@overload
+def instant(seconds: float) -> str: ...
+@overload
+def instant(seconds: float | None) -> str | None: ...
+def instant(seconds: float | None) -> str | None:
+    """RFC 3339, with a fraction only where there is one."""
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+
+
+def from_json(stored: str | None) -> Any:
+    return None if stored is None else msgspec.json.decode(stored)
