@@ -11,10 +11,11 @@ from ..definitions.tenants import find_tenant
 from ..errors import NotFound, Refused
 from ..service import Scheduler
 from ..store import audit
-from ..store.tables import channels, deliveries, key_of
+from ..store.tables import channels, key_of
 from ..store.transaction import Tx
 from ..turn.turn import Turn
 from . import services
+from .sorting import mend
 
 MAX_CHANNELS = 200  # of one tenant
 
@@ -48,6 +49,7 @@ class Channels:
                 turn.tx.execute(insert(channels).values(key=key, tenant=self.tenant, name=name, **fresh))
             else:
                 raise Refused(f"a tenant has at most {MAX_CHANNELS} channels; delete one first")
+            mend(turn, self.tenant, name)
             self._record(turn.tx, "set", name, urls.get(name), url)
 
         await self.scheduler.act(save)
@@ -59,7 +61,7 @@ class Channels:
         def remove(turn: Turn) -> None:
             self._record(turn.tx, "delete", name, self._url(turn.tx, name), None)
             turn.tx.execute(delete(channels).where(channels.c.key == key))
-            turn.tx.execute(delete(deliveries).where(deliveries.c.channel == key))
+            mend(turn, self.tenant, name)
 
         await self.scheduler.act(remove)
 

@@ -26,6 +26,8 @@ TITLES = {
     "calendar": "is running out",
     "clock": "stepped",
     "set_aside": "was set aside",
+    "channel": "is not getting its notices",
+    "restored": "was restored from a backup",
     "ended": "has ended",
 }
 
@@ -44,7 +46,7 @@ _ACTIVE = select(alerts).where(among(alerts.c.key, "keys"), alerts.c.recovered_a
 _insert = Insert(alerts, ("key", *Alert._fields, "count", "first_at", "last_at"))
 _fold = Update(alerts, ("message", "run_id", "count", "last_at", "dismissed_at", "number"))
 _recover = Update(alerts, ("recovered_at", "number"))
-_notify = Insert(notices, ("tenant", "channels", "tone", "title", "body", "send_at", "tries"))
+_notify = Insert(notices, ("tenant", "channels", "tone", "title", "body", "at"))
 
 
 def raise_all(tx: Tx, raised: Sequence[Alert]) -> None:
@@ -81,7 +83,7 @@ def _channels_text(channels: tuple[str, ...] | str | None) -> str | None:
 
 def announce(tx: Tx, items: Iterable[tuple[str, tuple[str, ...] | str | None, str, str, str]]) -> None:
     """Queue notices, each a tenant, its channels, a tone, a title and a body."""
-    _notify(tx, [(tenant, _channels_text(channels), *text, tx.now, 0) for tenant, channels, *text in items])
+    _notify(tx, [(tenant, _channels_text(channels), *text, tx.now) for tenant, channels, *text in items])
 
 
 def recover_where(tx: Tx, keys: Iterable[str], is_over: Callable[[Any], bool]) -> None:

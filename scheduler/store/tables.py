@@ -198,6 +198,9 @@ phases = Table(
     Column("timing", Text),
 )
 
+# What outlives a deleted schedule's plan. A new schedule of the same name takes it over.
+remains = Table("remains", metadata, Column("key", Key, primary_key=True), Column("pruned_through", Double))
+
 needs = Table(
     "needs",
     metadata,
@@ -359,7 +362,7 @@ alerts = Table(
     Index("alerts_tenant", "tenant", "number"),
 )
 
-# What is still to be sent to channels.
+# What turns have announced, until it is handed to the channels.
 notices = Table(
     "notices",
     metadata,
@@ -369,9 +372,7 @@ notices = Table(
     _required("tone", Text),  # failure or success
     _required("title", Text),
     _required("body", Text),
-    _required("send_at", Double),
-    _required("tries", Integer),
-    Index("notices_due", "send_at"),
+    _required("at", Double),
 )
 
 channels = Table(
@@ -381,19 +382,8 @@ channels = Table(
     _required("url", Text),
     _required("send_at", Double),  # nothing goes out sooner: it is being sent to, or has just been, or is failing
     _required("tries", Integer),  # that have failed in a row
-)
-
-# Notices on their way to one channel.
-deliveries = Table(
-    "deliveries",
-    metadata,
-    Column("number", Number, primary_key=True),
-    _required("channel", Key),
-    _required("at", Double),
-    _required("tone", Text),
-    _required("title", Text),
-    _required("body", Text),
-    Index("deliveries_channel", "channel", "number"),
+    Column("waiting", Text),  # the notices that it has yet to get
+    _partial("channels_waiting", "send_at", where="waiting IS NOT NULL"),
 )
 
 # Access. Secrets are kept only as their digests.

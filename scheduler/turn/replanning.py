@@ -12,7 +12,7 @@ from ..rules.plan import Plan
 from ..rules.policy import seconds_in
 from ..store import alerts, records
 from ..store.bulk import Insert, among
-from ..store.tables import calendars, key_of, marks, needs, successes, tenants
+from ..store.tables import calendars, key_of, marks, needs, remains, successes, tenants
 from .firing import fire, set_state, stop_runs, take_back
 from .turn import Turn
 
@@ -26,6 +26,8 @@ _STACKS = select(calendars.c.key, calendars.c.stack).where(among(calendars.c.key
 _ACTIVE = select(tenants.c.name).where(among(tenants.c.name, "names"), tenants.c.active)
 _FORGET_NEEDS = delete(needs).where(among(needs.c.plan, "keys"))
 _FORGET_SUCCESSES = delete(successes).where(among(successes.c.key, "keys"))
+_TAKE_REMAINS = delete(remains).where(among(remains.c.key, "keys")).returning(remains.c.key, remains.c.pruned_through)
+_leave_remains = Insert(remains, existing="replace")
 _insert_needs = Insert(needs, existing="keep")
 
 
@@ -64,6 +66,8 @@ def replan(turn: Turn, keys: Collection[str], halts: Mapping[str, str | None]) -
 
     for key, plan in new.items():
         _aim(turn, old.get(key), plan)
+    for key, pruned_through in tx.rows(_TAKE_REMAINS, keys=list(new.keys() - old.keys())):
+        new[key].pruned_through = pruned_through
     records.plans.put(tx, new.values())
     tx.execute(_FORGET_NEEDS, keys=list(old))
     _insert_needs(tx, [(key_of(plan.tenant, name), key) for key, plan in new.items() for name in plan.rules.after])
@@ -140,6 +144,7 @@ def _delete(turn: Turn, gone: list[Plan]) -> None:
     keys = [plan.key for plan in gone]
     stop_runs(turn, dict.fromkeys(keys, "its schedule was deleted"), waiting_only=True)
     records.plans.delete(turn.tx, keys)
+    _leave_remains(turn.tx, [(plan.key, plan.pruned_through) for plan in gone])
     turn.tx.execute(_FORGET_SUCCESSES, keys=keys)
     alerts.recover_where(turn.tx, keys, lambda alert: alert.kind == "error")
     for plan in gone:

@@ -104,19 +104,16 @@ def _create_tables() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("send_at", sa.Double(), nullable=False),
         sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("waiting", sa.Text()),
         sa.PrimaryKeyConstraint("key"),
     )
-    op.create_table(
-        "deliveries",
-        sa.Column("number", Number, nullable=False),
-        sa.Column("channel", Key, nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.Column("tone", sa.Text(), nullable=False),
-        sa.Column("title", sa.Text(), nullable=False),
-        sa.Column("body", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("number"),
+    op.create_index(
+        "channels_waiting",
+        "channels",
+        ["send_at"],
+        postgresql_where=sa.text("waiting IS NOT NULL"),
+        sqlite_where=sa.text("waiting IS NOT NULL"),
     )
-    op.create_index("deliveries_channel", "deliveries", ["channel", "number"])
     op.create_table(
         "documents",
         sa.Column("digest", Key, nullable=False),
@@ -262,11 +259,9 @@ def _create_tables() -> None:
         sa.Column("tone", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.Column("send_at", sa.Double(), nullable=False),
-        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
     )
-    op.create_index("notices_due", "notices", ["send_at"])
     op.create_table(
         "phases",
         sa.Column("key", Key, nullable=False),
@@ -333,6 +328,12 @@ def _create_tables() -> None:
         sa.Column("holder", sa.Text(), nullable=False),
         sa.Column("held_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "remains",
+        sa.Column("key", Key, nullable=False),
+        sa.Column("pruned_through", sa.Double()),
+        sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
         "revision",
