@@ -29,7 +29,7 @@ class Channel:
 
     def read(self) -> bool:
         """Take in what has arrived, and tell whether there was anything."""
-        if not self._open or not self._receive:
+        if not self._receive:
             return False
         try:
             data = self.connection.recv(READ_BYTES)
@@ -58,6 +58,7 @@ class Channel:
     def close(self) -> None:
         if self._open:
             self._open = False
+            self._receive = None  # lets go of its owner, and so of that one's descriptors
             self._loop.remove_reader(self.connection.fileno())
             self._loop.remove_writer(self.connection.fileno())
             self.connection.close()

@@ -1,5 +1,6 @@
 """How long jobs take, and so how much a worker asks for. Pure."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..broker.messages import Claim
@@ -38,14 +39,19 @@ class Timings:
             if timing.samples >= LEAST_SAMPLES and timing.mean < SHORT_SECONDS
         }
 
-    def claim(self, free_processes: int, free_shared: int) -> Claim:
-        """The claim for these free slots. A count below zero says how many attempts already wait for one."""
-        claim = Claim(max(0, free_processes), max(0, free_shared))
-        short = self.short()
+    def claim(self, processes: int, solo: Mapping[str, int], free_shared: int) -> Claim:
+        """`solo` counts, by job, the attempts held that need one of the `processes`.
+
+        `free_shared` is below zero when attempts already wait for a shared slot.
+        """
+        short, ahead = self.short(), 0
         if short:
             # One count covers all the jobs named, so it is sized for the slowest of those that ran lately.
             since = max(self._jobs[job].last_at for job in short) - RECENT_SECONDS
             pace = max(seconds for job, seconds in short.items() if self._jobs[job].last_at >= since)
-            claim.ahead = max(0, int(AHEAD_SECONDS / pace) + min(0, free_processes) + min(0, free_shared))
-            claim.short = [job for job, seconds in short.items() if seconds <= 2 * pace]
-        return claim
+            short = {job: seconds for job, seconds in short.items() if seconds <= 2 * pace}
+            ahead = max(0, int(AHEAD_SECONDS / pace) + min(0, free_shared))
+        # Short attempts use up `ahead` first, or a steady stream of them would leave no process for any other job.
+        queued = min(ahead, sum(count for job, count in solo.items() if job in short))
+        free_processes = processes - sum(solo.values()) + queued
+        return Claim(max(0, free_processes), max(0, free_shared), ahead - queued, list(short))

@@ -197,4 +197,8 @@ def _default_schedule(group: str, spec: JobSpec, handler: Handler, options: dict
     handler.parameters.parse(params)
     if "params" in keys:
         keys["params"] = msgspec.json.decode(params)
-    return ScheduleDefinition.from_keys(f"{group}-{spec.name}", {**keys, "job": f"{group}/{spec.name}"}).to_keys()
+    schedule = ScheduleDefinition.from_keys(f"{group}-{spec.name}", {**keys, "job": f"{group}/{spec.name}"})
+    timetable = schedule.timetable(None)  # calendars belong to tenants, so a plugin cannot know them
+    if timetable and timetable.never_fires:
+        raise ValueError(f"when: {schedule.when!r} can never fire; name a day that exists")
+    return schedule.to_keys()

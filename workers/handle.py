@@ -5,6 +5,8 @@ import os
 import socket
 from collections.abc import Callable, Sequence
 
+import msgspec
+
 from .assignment import Assignment
 from .board import ACTIVE, PULSE, SLOTS, Board
 from .channel import READ_BYTES, Channel
@@ -29,6 +31,7 @@ class ChildHandle:
         self.work: dict[int, Assignment] = {}  # by binding
         self.withdrawn: dict[int, int] = {}  # binding to slot, until the child has passed over it
         self._free_slots = list(range(SLOTS))
+        self._spawner = spawner
         self._receive = receive
         self._reader: LineReader[FromChild] = LineReader(FromChild)
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
@@ -116,7 +119,13 @@ class ChildHandle:
         os.close(self._output)
 
     def _read(self, data: bytes) -> None:
-        self._receive(self, self._reader.feed(data))
+        try:
+            messages = self._reader.feed(data)
+        except (msgspec.DecodeError, UnicodeError):  # a job has written to a descriptor that is not its own
+            self.retiring = True
+            self._spawner.kill(self.number)
+        else:
+            self._receive(self, messages)
 
 
 def _pair(ours: contextlib.ExitStack, theirs: contextlib.ExitStack) -> tuple[socket.socket, int]:

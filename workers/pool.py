@@ -2,9 +2,10 @@
 
 import itertools
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 
+from ..broker.messages import Claim
 from .assignment import Assignment
 from .board import LEASE_UNTIL
 from .claims import Timings
@@ -49,10 +50,10 @@ class Pool:
         self._numbers = itertools.count(1)
         self._spawn_at = 0.0
 
-    def free_slots(self, shared: bool) -> int:
-        """Below zero when attempts wait for one."""
-        taken = sum(child.load for child in self.children.values() if child.shared == shared)
-        return (self.concurrency if shared else self.processes) - taken - len(self.waiting[shared])
+    def claim(self) -> Claim:
+        in_children = (child.work.values() for child in self.children.values() if not child.shared)
+        solo = Counter([each.start.job for each in itertools.chain(self.waiting[False], *in_children)])
+        return self.timings.claim(self.processes, solo, self._shared_room() - len(self.waiting[True]))
 
     def dispatch(self) -> list[Assignment]:
         """Hand waiting attempts to children, starting more as needed. Gives those that were handed over."""
@@ -114,40 +115,40 @@ class Pool:
             given += batch
         self._grow(False, len(waiting) - sum(not child.ready for child in members))
 
+    def _shared_room(self) -> int:
+        return self.concurrency - sum(child.load for child in self.children.values() if child.shared)
+
     def _dispatch_shared(self, now: float, given: list[Assignment]) -> None:
-        waiting, short = self.waiting[True], self.timings.short()
-        count = min(len(waiting), self.free_slots(True) + len(waiting))
+        waiting = self.waiting[True]
         lanes: dict[str | None, list[Assignment]] = {}
-        for _ in range(count):
+        for _ in range(min(len(waiting), self._shared_room())):
             assignment = waiting.popleft()
             job = assignment.start.job
             lanes.setdefault(job if job in self.suspects else None, []).append(assignment)
-        unplaced: list[Assignment] = []
         for lane, batch in lanes.items():
-            members = self._members(True)
-            starting = sum(not child.ready for child in members)
-            usable = [
-                child
-                for child in members
-                if child.ready
-                and (child.lane == lane or not child.work)
-                and not child.withdrawn
-                and not child.blocked(now)
-            ]
-            can_grow = bool(starting) or (len(members) < self.processes and now >= self._spawn_at)
-            placed, left = place_shared(batch, usable, short, can_grow)
-            for child, share in placed:
-                child.lane = lane
-                left += share[child.room :]
-                if share := share[: child.room]:
-                    self._give(child, share, now, SHARED_PATIENCE)
-                    given += share
-            unplaced += left
-            if not usable and not starting:
-                self._spawn(True)  # even beyond the limit: the others are blocked, or belong to other lanes
-            elif usable:
-                self._grow(True, len(unplaced) - starting)
-        waiting.extendleft(reversed(unplaced))
+            waiting.extendleft(reversed(self._fill_lane(lane, batch, now, given)))
+
+    def _fill_lane(
+        self, lane: str | None, batch: list[Assignment], now: float, given: list[Assignment]
+    ) -> list[Assignment]:
+        """Each suspect job has a lane of its own, and all others share one. Gives the attempts that must wait."""
+        members = self._members(True)
+        starting = sum(not child.ready for child in members)
+        eligible = [child for child in members if child.ready and (child.lane == lane or not child.work)]
+        usable = [child for child in eligible if not child.withdrawn and not child.blocked(now)]
+        can_grow = bool(starting) or (len(members) < self.processes and now >= self._spawn_at)
+        placed, left = place_shared(batch, usable, self.timings.short(), can_grow)
+        for child, share in placed:
+            child.lane = lane
+            left += share[child.room :]
+            if share := share[: child.room]:
+                self._give(child, share, now, SHARED_PATIENCE)
+                given += share
+        if usable:
+            self._grow(True, len(left) - starting)
+        elif not starting and len(eligible) < self.processes:
+            self._spawn(True)  # each lane has the limit to itself, so that a bad job starves no other
+        return left
 
     def _give(self, child: ChildHandle, batch: list[Assignment], now: float, patience: float) -> None:
         batch.sort(key=_due_at)

@@ -85,7 +85,7 @@ class Session:
 
     def leave(self) -> None:
         self.state, self._first_left = "left", self._number + 1
-        self._known = True  # even if no answer has come, the registration may be waiting in the queue
+        self._known = bool(self._registration)  # even if no answer has come, it may be waiting in the queue
         self._report(heartbeat=True)
 
     def _receive(self, body: bytes) -> None:
@@ -239,8 +239,7 @@ class Session:
             VERSION, self._name, self._number, now + self._clock.offset, self._repeats.highest, state=self.state
         )
         if self.state == "live" and not self._lapsed and not self.outbox.congested:
-            pool = self.supervisor.pool
-            report.claim = pool.timings.claim(pool.free_slots(shared=False), pool.free_slots(shared=True))
+            report.claim = self.supervisor.pool.claim()
         if heartbeat:
             report.held = sorted(self.outbox.held)
             self._heartbeat_at = now + (RETRY_SECONDS if self.state == "left" else self._lease.seconds / 6)

@@ -52,12 +52,7 @@ class Spawner:
 
     async def groups(self) -> list[GroupSpec]:
         """Wait for the plugins to be imported."""
-        try:
-            answer = await self._loaded
-        except asyncio.CancelledError:
-            kill_group(self._process.pid)
-            await self.close()
-            raise
+        answer = await asyncio.shield(self._loaded)
         if isinstance(answer, Loaded):
             return answer.groups
         await self.close()
@@ -74,6 +69,9 @@ class Spawner:
     async def close(self) -> None:
         """End the template, and with it every child."""
         self._channel.close()
+        if not self._loaded.done():  # it is still importing, and would not notice
+            kill_group(self._process.pid)
+            self._loaded.set_result(None)
         with contextlib.suppress(subprocess.TimeoutExpired):
             await asyncio.to_thread(self._process.wait, EXIT_SECONDS)
         if self._process.returncode is None:

@@ -274,7 +274,8 @@ class Supervisor:
         self._withdraw(child, lambda each: each.begin_by < now - MARGIN)
         blocked = child.blocked(now)
         if blocked and child.shared and (active := child.active()):
-            self.pool.suspects.add(active.start.job)
+            child.lane = active.start.job
+            self.pool.suspects.add(child.lane)
         elif blocked or any(each.choked for each in child.work.values()):
             self._take_stray_output(child)
         begun = [each for each in child.work.values() if child.board.began[each.slot]]

@@ -76,10 +76,14 @@ class Worker:
             self.groups = await self._load()
             self._supervisor.open(self.groups)
             await self._until(lambda: all(child.ready for child in self._supervisor.pool.children.values()), 2.0)
-            await self._session.open(Register(VERSION, self.session, self.host, os.getpid(), self.groups, self.labels))
-        except BaseException:
+            if not self._stopping:
+                await self._session.open(
+                    Register(VERSION, self.session, self.host, os.getpid(), self.groups, self.labels)
+                )
+        except BaseException as error:
             await self._close()
-            raise
+            if not (self._stopping and isinstance(error, PluginError)):  # a stop cuts the import short
+                raise
 
     async def wait(self) -> None:
         """Until the worker has ended. Raises `RegistrationRefused` or `PluginError` if that is why."""

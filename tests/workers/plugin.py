@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import ctypes
 import logging
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -179,6 +180,22 @@ def talk(ctx: Context):
     thread.join()
     ctypes.CDLL(None).printf(b"from C\n")
     ctx.progress(1, 4, "a quarter")
+
+
+@jobs.job
+def multiply():
+    asyncio.run(asyncio.sleep(0))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply(print, ["from a fork"])
+        return pool.map(abs, [-1, -2])
+
+
+@jobs.job
+async def delegate():
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(asyncio.to_thread(print, "from a thread"))
+    process = await asyncio.create_subprocess_exec("echo", "hello", stdout=subprocess.PIPE)
+    return (await process.communicate())[0].decode()
 
 
 @jobs.job

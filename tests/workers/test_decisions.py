@@ -61,14 +61,16 @@ def test_only_jobs_measured_short_are_claimed_ahead():
             timings.record(job, seconds, now)
 
     measure("slow", 2, now=0)
-    assert timings.claim(8, 100).ahead == 0
+    assert timings.claim(8, {}, 100).ahead == 0
     measure("tiny", 0, now=0)
-    assert (timings.claim(8, 100).ahead, timings.claim(8, 100).short) == (5000, ["tiny"])
+    assert (timings.claim(8, {}, 100).ahead, timings.claim(8, {}, 100).short) == (5000, ["tiny"])
     measure("brief", 0.01, now=1)
-    claim = timings.claim(-5, 100)
-    assert (claim.processes, claim.shared, claim.ahead, claim.short) == (0, 100, 20, ["tiny", "brief"])
+    claim = timings.claim(8, {"slow": 3, "brief": 10}, 100)
+    assert (claim.processes, claim.shared, claim.ahead, claim.short) == (5, 100, 15, ["tiny", "brief"])
+    claim = timings.claim(8, {"brief": 40}, -1)
+    assert (claim.processes, claim.shared, claim.ahead) == (0, 0, 0)
     measure("tiny", 0, now=10)
-    assert timings.claim(8, 100).short == ["tiny"]
+    assert timings.claim(8, {}, 100).short == ["tiny"]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -30,6 +30,16 @@ async def test_everything_that_a_job_says_is_its_log(fabric):
     assert (outcome.state, outcome.progress, outcome.progress_note) == ("succeeded", 0.25, "a quarter")
 
 
+async def test_jobs_can_use_processes_threads_and_loops_of_their_own(fabric):
+    scheduler = await fabric(processes=1)
+    for _ in range(2):
+        outcome = await scheduler.run("t/multiply")
+        assert (result(outcome), scheduler.log(outcome)) == ([1, 2], "from a fork\n")
+        for max_runtime in (None, 60):
+            outcome = await scheduler.run("t/delegate", max_runtime=max_runtime)
+            assert (result(outcome), scheduler.log(outcome)) == ("hello\n", "from a thread\n")
+
+
 async def test_a_flood_is_cut_with_a_mark(fabric):
     scheduler = await fabric()
     for native in (False, True):
@@ -137,6 +147,13 @@ async def test_a_blocked_loop_holds_up_nobody_and_is_killed_on_a_stop(fabric):
     assert (await scheduler.outcome(blocker)).state == "stopped"
 
 
+async def test_a_job_that_blocks_its_loop_gets_no_more_processes_than_any_other(fabric):
+    scheduler = await fabric(processes=1)
+    starts = [scheduler.bind("t/blocker", stop_grace=0) for _ in range(3)]
+    await scheduler.send(starts=starts)
+    assert [(await scheduler.outcome(start)).state for start in starts[1:]] == ["returned", "returned"]
+
+
 async def test_a_job_that_ignores_a_stop_is_killed_once_its_neighbours_end(fabric, tmp_path):
     scheduler = await fabric(processes=1)
     gate = tmp_path / "gate"
@@ -182,7 +199,7 @@ async def test_max_runtime_cancels_an_async_job(fabric, tmp_path):
 async def test_max_runtime_kills_the_whole_tree(fabric, tmp_path):
     scheduler = await fabric()
     path = tmp_path / "pids"
-    outcome = await scheduler.run("t/stubborn", {"path": str(path)}, max_runtime=0.7, stop_grace=0.1)
+    outcome = await scheduler.run("t/stubborn", {"path": str(path)}, max_runtime=1.5, stop_grace=0.1)
     assert outcome.state == "timed_out"
     assert [alive(pid) for pid in lines(path)] == [False] * 3
 

@@ -1,6 +1,7 @@
 """The plugin API, through `run_job`."""
 
 import asyncio
+import re
 import socket
 import sys
 import threading
@@ -242,6 +243,14 @@ def test_secrets_are_resolved_and_masked(group):
     run = run_job(call, {"headers": {"Authorization": "hunter2"}})
     assert "secret:NAME" in run.reason
     assert "hunter2" not in repr(run)
+
+
+def test_the_examples_in_the_manual_run():
+    manual, names = Path(__file__).parents[2] / "docs" / "plugins.md", {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)), names)
+    names["test_scan_reminds_each_reader"]()
+    assert run_job(names["night_mode"], max_runtime=0.01).state == "succeeded"
+    assert run_job(names["night_mode"], closing=True).log == "main is back to normal\n"
 
 
 def test_loading(tmp_path, monkeypatch):

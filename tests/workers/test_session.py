@@ -38,6 +38,19 @@ async def test_a_bad_plugin_stops_the_start(tmp_path):
             await Worker(MemoryBus(), [str(tmp_path / name)]).start()
 
 
+async def test_a_stop_cuts_a_slow_import_short(tmp_path):
+    path, plugin = tmp_path / "pid", tmp_path / "slow.py"
+    plugin.write_text(
+        f"import os, time\nprint(os.getpid(), file=open({str(path)!r}, 'w'), flush=True)\ntime.sleep(600)"
+    )
+    worker = Worker(MemoryBus(), [str(plugin)])
+    starting = asyncio.create_task(worker.start())
+    (pid,) = await eventually_async(lambda: lines(path))
+    await worker.stop()
+    await starting
+    assert not alive(pid)
+
+
 async def test_a_refusal_ends_a_worker_that_started_before_any_scheduler():
     bus = MemoryBus()
     await bus.open()
@@ -52,7 +65,7 @@ async def test_a_refusal_ends_a_worker_that_started_before_any_scheduler():
 
 
 async def test_it_speaks_when_asked_and_not_otherwise(fabric):
-    scheduler = await fabric()
+    scheduler = await fabric(lease=3600)
     await scheduler.bus.send_command(scheduler.worker.session, b"not a command")
     await scheduler.send(committed=[1])
     await scheduler.send(offer=True)
