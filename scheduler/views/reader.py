@@ -1,6 +1,6 @@
 """The facade of the views."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Concatenate, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ from . import calendars, definitions, feed, health, inbox, registry, run_lists, 
 from .paging import Window
 from .run_lists import RunFilter
 from .schedules import ScheduleFilter
+from .stacks import last_stacks
 from .view import View
 
 P = ParamSpec("P")
@@ -89,6 +90,9 @@ class Reader:
     async def run(self, run_id: str) -> a.RunDetail:
         return await self._read(runs.run_detail, run_id)
 
+    async def stacks(self, run_ids: Sequence[str]) -> dict[str, str]:
+        return await self._read(last_stacks, run_ids)
+
     async def logs(self, run_id: str, offset: str | None = None) -> a.Logs:
         return await self._read(runs.run_logs, run_id, offset)
 
@@ -98,6 +102,9 @@ class Reader:
 
     async def alerts(self, *, closed: bool = False, limit: int = 100, cursor: str | None = None) -> a.Page[a.Alert]:
         return await self._read(inbox.alert_list, closed, Window(limit, cursor))
+
+    async def open_alerts(self) -> int:
+        return await self._read(inbox.count_open)
 
     async def dismiss(self, alert_id: int | None) -> a.Dismissed:
         """Take one alert out of this reader's inbox, or with None all of them. A repeat brings it back."""

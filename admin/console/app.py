@@ -1,0 +1,37 @@
+"""Putting the console on the API's app."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+from ...scheduler import Scheduler
+from .. import api
+from ..api.errors import answer_error
+from .pages import access, calendars, fabric, runs, schedules
+from .visits import error_page
+
+
+class _Assets(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"  # or an upgrade would meet the last release's scripts
+        return response
+
+
+async def _not_found(request: Request, error: Exception) -> Response:
+    return await (answer_error if request.url.path.startswith("/api/") else error_page)(request, error)
+
+
+def add_console(app: FastAPI) -> FastAPI:
+    for module in (access, calendars, fabric, runs, schedules):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))
+    app.add_exception_handler(404, _not_found)
+    return app
+
+
+def create_app(scheduler: Scheduler) -> FastAPI:
+    """The API with the console."""
+    return add_console(api.create_app(scheduler))

@@ -1,0 +1,49 @@
+"""Signing in, and the pages for tenants, tokens and channels."""
+
+import re
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from ....scheduler.notices import Channels
+from ....scheduler.tokens import BadToken, Tokens
+from ...api import sign_in
+from ..rendering import HEADERS, render
+from ..visits import AdminVisit, SystemVisit, page_router
+
+router = page_router()
+
+# Browsers read `//host` and `/\host` as another site, and skip white space in an address.
+_OUR_ADDRESS = re.compile(r"/(?!/)[\w@%?&=+:./~-]*", re.ASCII)
+
+
+@router.get("/sign-in")
+async def sign_in_page(request: Request, code: str = "", next: str = "/") -> Response:
+    wanted = next if _OUR_ADDRESS.fullmatch(next) else "/"
+    if not code:
+        return render(request, "sign_in.html", {"next": wanted, "spent": False})
+    response = RedirectResponse(wanted, 303, HEADERS)
+    try:
+        await sign_in(request, response, code=code)
+    except BadToken:
+        return render(request, "sign_in.html", {"next": wanted, "spent": True}, 401)
+    return response
+
+
+@router.get("/tenants")
+async def tenants(visit: SystemVisit) -> Response:
+    return await visit.page("tenants.html", "tenants")
+
+
+@router.get("/tokens")
+async def tokens(visit: AdminVisit) -> Response:
+    caller = visit.caller
+    found = await Tokens(caller.scheduler, caller.tenant, caller.actor).list()
+    return await visit.page("tokens.html", "tokens", tokens=found)
+
+
+@router.get("/channels")
+async def channels(visit: AdminVisit) -> Response:
+    caller = visit.caller
+    found = await Channels(caller.scheduler, caller.tenant, caller.actor).list()
+    return await visit.page("channels.html", "channels", channels=found)

@@ -1,0 +1,66 @@
+"""The list of calendars, and one as a year."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from ....config import answers as a
+from ....config import calendar_from_stack
+from ....scheduler.rules.layers import amend
+from ...api.definitions import CALENDAR_BYTES
+from ...api.routing import MAX_PAGE
+from .. import year as years
+from ..fields import calendar_fields
+from ..visits import AdminVisit, AnyVisit, Visit, page_router
+
+router = page_router()
+
+Year = Annotated[int | None, Query(ge=1970, le=9998)]
+
+
+async def all_calendars(visit: Visit) -> list[a.Calendar]:
+    page = await visit.reader.calendars(limit=MAX_PAGE)
+    found = page["items"]
+    while page["next_cursor"]:
+        page = await visit.reader.calendars(limit=MAX_PAGE, cursor=page["next_cursor"])
+        found += page["items"]
+    return found
+
+
+async def _saved(visit: Visit) -> dict[str, a.Keys]:
+    return {calendar["name"]: years.keys_of(calendar) for calendar in await all_calendars(visit)}
+
+
+def _year(visit: Visit, name: str, year: int | None, saved: years.Stack, draft: years.Stack) -> dict[str, Any]:
+    today = datetime.fromtimestamp(visit.now, UTC).date()
+    year = year or today.year
+    months = years.months(calendar_from_stack(name, draft), calendar_from_stack(name, saved), year)
+    return {"name": name, "year": year, "today": today, "months": months}
+
+
+@router.get("/calendars")
+async def calendars(visit: AnyVisit) -> Response:
+    found = await all_calendars(visit)
+    fields = calendar_fields({}, [calendar["name"] for calendar in found])
+    return await visit.page("calendars.html", "calendars", calendars=found, fields=fields)
+
+
+@router.get("/calendars/{name}")
+async def calendar(visit: AnyVisit, name: str, year: Year = None) -> Response:
+    found, saved = await visit.reader.calendar(name), await _saved(visit)
+    fields = calendar_fields(found, [other for other in saved if other != name])
+    shown = _year(visit, name, year, saved, saved)
+    return await visit.page("calendar.html", "calendars", calendar=found, fields=fields, flipped=(), **shown)
+
+
+@router.post("/parts/year/{name}")
+async def draft_year(visit: AdminVisit, name: str, year: Year = None, flip: date | None = None) -> Response:
+    """The year as the edit in the body would leave it, with one more day flipped. Nothing is saved."""
+    found, saved = await visit.reader.calendar(name), await _saved(visit)
+    draft = saved | {name: found["defaults"] | amend(found["edit"], await visit.keys(CALENDAR_BYTES))}
+    if flip:
+        draft[name] = years.flip(name, draft, flip)
+    fields = calendar_fields(draft[name], ()) if flip else {}
+    flipped = [field for key, field in fields.items() if key in ("dates", "date_ranges")]
+    return visit.part("parts/year.html", flipped=flipped, **_year(visit, name, year, saved, draft))

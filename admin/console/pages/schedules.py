@@ -1,0 +1,153 @@
+"""The list of schedules, a new one, and the three tabs of one."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+from fastapi import Response
+
+from ....config import DefinitionError
+from ....config import answers as a
+from ....scheduler import NotFound, Refused
+from ....scheduler.views import RunFilter, ScheduleFilter
+from ...api.instants import read_instant
+from ...api.routing import Cursor, Filter
+from .. import charts
+from ..fields import POLICIES, Field, parameter_sections, schedule_fields
+from ..visits import PAGE_SIZE, AdminVisit, AnyVisit, Visit, page_router
+from .calendars import all_calendars
+
+router = page_router()
+
+STRIP_RUNS = 10
+HISTORY_RUNS = 50
+HISTORY_CHANGES = 20
+FIRINGS_SHOWN = 6
+TIMING_KEYS = ("when", "zone", "calendar", "on_closed_day", "from", "to")
+
+
+class Preview(NamedTuple):
+    answer: a.Preview | None = None
+    zone: str = "UTC"
+    problem: str | None = None
+
+
+async def _preview(visit: Visit, settings: Mapping[str, Any]) -> Preview:
+    keys = {key: settings[key] for key in TIMING_KEYS if settings.get(key)}
+    if "when" not in keys:
+        return Preview()
+    try:
+        return Preview(await visit.reader.preview(keys, visit.now, FIRINGS_SHOWN), keys.get("zone", "UTC"))
+    except (DefinitionError, Refused) as error:
+        return Preview(problem=_problem(error))
+
+
+def _problem(error: Exception) -> str:
+    return "\n".join(each.message for each in error.problems) if isinstance(error, DefinitionError) else str(error)
+
+
+async def _job(visit: Visit, name: str) -> a.Job | None:
+    """A schedule may name a job that no worker has brought yet."""
+    try:
+        return await visit.reader.job(name)
+    except NotFound:
+        return None
+
+
+def _parameters(job: a.Job | None, beneath: a.Keys) -> dict[str, list[Field]]:
+    return parameter_sections(job["parameters"] if job else {}, {}, beneath, {})
+
+
+async def _calendar_names(visit: Visit) -> list[str]:
+    return [calendar["name"] for calendar in await all_calendars(visit)]
+
+
+async def _tab(visit: Visit, tab: str, schedule: a.Schedule, job: a.Job | None, **context: Any) -> Response:
+    overrides = _parameters(job, schedule["params"])
+    return await visit.page(
+        f"schedule/{tab}.html", "schedules", tab=tab, schedule=schedule, job=job, overrides=overrides, **context
+    )
+
+
+@router.get("/schedules")
+async def schedules(
+    visit: AnyVisit,
+    search: Filter = None,
+    state: Filter = None,
+    job: Filter = None,
+    calendar: Filter = None,
+    cursor: Cursor = None,
+) -> Response:
+    wanted = ScheduleFilter(search, state, job, calendar)
+    page = await visit.reader.schedules(wanted, recent=STRIP_RUNS, limit=PAGE_SIZE, cursor=cursor)
+    return await visit.page(
+        "schedules.html", "schedules", page=page, states=get_args(a.ScheduleState), strip=STRIP_RUNS
+    )
+
+
+@router.get("/new/schedule")  # not under /schedules/, where `new` may be a name
+async def new_schedule(visit: AdminVisit, job: str = "") -> Response:
+    return await visit.page(
+        "schedule/new.html",
+        "schedules",
+        jobs=await visit.reader.jobs(),
+        fields=schedule_fields(None, None, await _calendar_names(visit)),
+        sections=_parameters(await _job(visit, job), {}),
+        preview=Preview(),
+    )
+
+
+@router.get("/schedules/{name}")
+async def timing(visit: AnyVisit, name: str) -> Response:
+    schedule = await visit.reader.schedule(name)
+    job = await _job(visit, schedule["job"])
+    fields = schedule_fields(schedule, job, await _calendar_names(visit))
+    preview, why = await _preview(visit, schedule), await visit.reader.why(name)
+    return await _tab(visit, "schedule", schedule, job, fields=fields, preview=preview, why=why, problem=None)
+
+
+@router.get("/schedules/{name}/configuration")
+async def configuration(visit: AnyVisit, name: str) -> Response:
+    schedule = await visit.reader.schedule(name)
+    job = await _job(visit, schedule["job"])
+    given, beneath = (layer.get("params", {}) for layer in (schedule["edit"], schedule["defaults"]))
+    sections = parameter_sections(job["parameters"] if job else {}, given, beneath, schedule["origins"])
+    fields = schedule_fields(schedule, job, ())
+    return await _tab(visit, "configuration", schedule, job, sections=sections, fields=fields, policies=POLICIES)
+
+
+@router.get("/schedules/{name}/history")
+async def history(visit: AnyVisit, name: str) -> Response:
+    reader = visit.reader
+    schedule = await reader.schedule(name)
+    runs = (await reader.runs(RunFilter(schedule=name), limit=HISTORY_RUNS))["items"]
+    return await _tab(
+        visit,
+        "history",
+        schedule,
+        await _job(visit, schedule["job"]),
+        runs=runs,
+        bars=charts.durations(runs),
+        stacks=await reader.stacks([run["id"] for run in runs if run["state"] != "succeeded"]),
+        changes=(await reader.state_changes(name, limit=HISTORY_CHANGES))["items"],
+    )
+
+
+@router.post("/parts/preview")
+async def preview_part(visit: AnyVisit) -> Response:
+    return visit.part("schedule/preview.html", preview=await _preview(visit, await visit.keys()))
+
+
+@router.post("/parts/parameters")
+async def parameters_part(visit: AnyVisit) -> Response:
+    job = await _job(visit, str((await visit.keys()).get("job")))
+    return visit.part("schedule/parameters.html", sections=_parameters(job, {}))
+
+
+@router.post("/parts/why/{name}")
+async def why_part(visit: AnyVisit, name: str) -> Response:
+    zone, text = await visit.reader.zone(name), (await visit.keys()).get("at")
+    try:
+        at = read_instant("at", str(text), visit.now, zone) if text else None
+        return visit.part("schedule/why.html", why=await visit.reader.why(name, at), problem=None)
+    except DefinitionError as error:
+        return visit.part("schedule/why.html", problem=_problem(error))

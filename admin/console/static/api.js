@@ -1,0 +1,50 @@
+// Requests to the server, and the line that tells how they went.
+
+export const { api: API, tenant: TENANT, guard: GUARD } = document.body.dataset;
+
+export class Refusal extends Error {
+  constructor({ message, code, problems = [] }) {
+    super(message);
+    Object.assign(this, { code, problems });
+  }
+}
+
+/** `body` is JSON text. Gives the response, or throws a Refusal. */
+export async function request(method, address, { body, query = {} } = {}) {
+  const url = new URL(address, location.href);
+  for (const [name, value] of Object.entries({ tenant: TENANT, ...query })) {
+    if (value) url.searchParams.set(name, value);
+  }
+  let response;
+  try {
+    response = await fetch(url, { method, body, headers: { "Content-Type": "application/json", [GUARD]: "jobfabric" } });
+  } catch {
+    throw new Refusal({ message: "The server cannot be reached. Check your connection, then try again." });
+  }
+  if (response.ok) return response;
+  const failure = await response.json().catch(() => null);
+  throw new Refusal(failure?.error ?? { message: `The server answered ${response.status}. Try again in a moment.` });
+}
+
+export async function callApi(method, path, options) {
+  const response = await request(method, API + path, options);
+  return response.status === 204 ? {} : response.json();
+}
+
+let hiding;
+
+export function toast(message) {
+  const element = document.querySelector(".toast");
+  element.textContent = message;
+  clearTimeout(hiding);
+  hiding = setTimeout(() => (element.textContent = ""), 3000 + 60 * message.length);
+}
+
+export function toastOnNextPage(message) {
+  sessionStorage.setItem("toast", message);
+}
+
+if (sessionStorage.getItem("toast")) {
+  toast(sessionStorage.getItem("toast"));
+  sessionStorage.removeItem("toast");
+}

@@ -1,0 +1,101 @@
+// Every change is a form whose `data-api` names a call of the HTTP API.
+
+import { Refusal, callApi, toast, toastOnNextPage } from "./api.js";
+import { bodyOf, controlsOf, isChanged, showRefusal } from "./fields.js";
+import { refresh } from "./live.js";
+
+const CONFLICT =
+  "Someone else changed this after you opened the page, so nothing was saved. " +
+  "Reload to see their change, then make yours again.";
+
+/** Fills each {name} from `values`. */
+const fill = (template, values) => template.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(values[name]));
+
+const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+// What a form with `data-show` writes in its <output>, in place of closing.
+const SHOWN = {
+  token: (answer) => answer.token,
+  backfill(answer, query) {
+    const left = Object.entries(answer.left_out).map(([why, number]) => ` Left out: ${number} ${why}.`);
+    return `${query.dry_run ? "This would make" : "Made"} ${count(answer.runs.length, "run")}.${left.join("")}`;
+  },
+};
+
+async function send(form) {
+  const { api, version, done = "", go, show } = form.dataset;
+  const [method, path] = api.split(" ");
+  const values = Object.fromEntries(new FormData(form));
+  const body = method === "DELETE" ? undefined : bodyOf(form);
+  const answer = await callApi(method, fill(path, values), { body, query: { version } });
+  const message = [done, ...(answer.warnings ?? []).map((warning) => warning.message)].join("\n").trim();
+  if (go !== undefined) {
+    delete form.dataset.dirty;
+    toastOnNextPage(message);
+    return go ? location.assign(fill(go, { ...values, ...answer })) : location.reload();
+  }
+  if (show) form.querySelector("output").textContent = SHOWN[show](answer, values);
+  else form.closest("dialog")?.close();
+  toast(message);
+  await refresh();
+}
+
+async function submit(event) {
+  const form = event.target;
+  if (!form.dataset.api) return;
+  event.preventDefault();
+  if (form.ariaBusy === "true") return;
+  if ("edits" in form.dataset && !controlsOf(form).some(isChanged)) return toast("Nothing has been changed.");
+  const hasPlace = form.querySelector(".problem");
+  form.ariaBusy = "true";
+  try {
+    if (hasPlace) showRefusal(form, null);
+    await send(form);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    if (error.code === "conflict" && "edits" in form.dataset) error.message = CONFLICT;
+    if (hasPlace) showRefusal(form, error);
+    else toast(error.message);
+    form.querySelector("[aria-invalid]")?.focus();
+  } finally {
+    form.ariaBusy = null;
+  }
+}
+
+function click({ target }) {
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  if (target.closest("[data-closes]")) target.closest("dialog").close();
+  for (const menu of document.querySelectorAll(".switcher[open]")) menu.open = menu.contains(target);
+}
+
+function forget({ target }) {
+  const form = target.querySelector("form");
+  form.reset();
+  showRefusal(form, null);
+  form.querySelector("output")?.replaceChildren();
+}
+
+function noteChanges({ target: { form } }) {
+  if (form?.querySelector(".unsaved")) form.toggleAttribute("data-dirty", controlsOf(form).some(isChanged));
+}
+
+function pressKey(event) {
+  const { key, target } = event;
+  if (key === "ArrowRight" && target.dataset.default && !target.value) {
+    target.value = target.dataset.default;
+    target.dispatchEvent(new Event("input", { bubbles: true }));
+  } else if (key === "/" && !target.matches("input, textarea, select")) {
+    event.preventDefault();
+    document.querySelector("[type=search]")?.focus();
+  }
+}
+
+export function handleForms() {
+  document.addEventListener("submit", submit);
+  document.addEventListener("click", click);
+  document.addEventListener("close", forget, true);
+  document.addEventListener("input", noteChanges);
+  document.addEventListener("keydown", pressKey);
+  addEventListener("beforeunload", (event) => document.querySelector("[data-dirty]") && event.preventDefault());
+}

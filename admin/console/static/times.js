@@ -1,0 +1,53 @@
+// The server writes times in UTC. This puts them in the viewer's zone.
+
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DAY = { day: "numeric", month: "short" };
+const UNITS = [["year", 31557600], ["month", 2629800], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+
+const formats = {
+  clock: CLOCK,
+  second: { ...CLOCK, second: "2-digit" },
+  minute: { ...DAY, ...CLOCK, weekday: "short" },
+  exact: { ...DAY, ...CLOCK, weekday: "short", second: "2-digit" },
+  distant: { ...DAY, ...CLOCK, year: "numeric" },
+  full: { ...DAY, ...CLOCK, weekday: "short", year: "numeric", second: "2-digit", timeZoneName: "short" },
+};
+for (const name in formats) formats[name] = new Intl.DateTimeFormat(undefined, formats[name]);
+const relative = new Intl.RelativeTimeFormat("en");
+
+// The viewer's clock may be wrong; what is past and what is to come is for the server's to say.
+let skew = 0;
+
+export function setClock(page) {
+  skew = Date.parse(page.body.dataset.now) - Date.now();
+}
+
+function fromNow(date) {
+  const seconds = (date - Date.now() - skew) / 1000;
+  if (Math.abs(seconds) < 1) return "now";
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= (size > 1 ? 1.5 * size : 1));
+  return relative.format(Math.round(seconds / size), unit);
+}
+
+function spell(date, style) {
+  if (style === "relative") return fromNow(date);
+  if (style !== "date") return formats[style].format(date);
+  if (Math.abs(date - Date.now()) > 180 * 86400e3) return formats.distant.format(date);
+  return formats[date.getSeconds() ? "exact" : "minute"].format(date);
+}
+
+function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export function localize(root) {
+  for (const element of root.querySelectorAll("[data-style]")) {
+    const date = new Date(element.getAttribute("datetime"));
+    write(element, spell(date, element.dataset.style));
+    element.setAttribute("title", formats.full.format(date));
+  }
+  for (const element of root.querySelectorAll("[data-at]")) {
+    write(element, `${spell(new Date(element.dataset.at), "date")}: ${element.dataset.says}`);
+  }
+  for (const element of root.querySelectorAll("[data-zone]")) write(element, formats.full.resolvedOptions().timeZone);
+}

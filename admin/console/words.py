@@ -1,0 +1,107 @@
+"""How states and values are put on a page."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ...timetable import format_duration
+
+
+class Look(NamedTuple):
+    """A state is never shown by its colour alone, so each has a sign too."""
+
+    tone: str
+    icon: str
+
+
+LOOKS = {
+    "succeeded": Look("good", "check"),
+    "failed": Look("bad", "cross"),
+    "timed_out": Look("bad", "hourglass"),
+    "lost": Look("bad", "question"),
+    "missed": Look("warn", "warning"),
+    "skipped": Look("idle", "skip"),
+    "stopped": Look("idle", "stop"),
+    "waiting": Look("busy", "clock"),
+    "starting": Look("busy", "play"),
+    "running": Look("busy", "play"),
+    "stopping": Look("busy", "stop"),
+    "scheduled": Look("idle", "clock"),
+    "paused": Look("warn", "pause"),
+    "disabled": Look("idle", "off"),
+    "waiting_for_job": Look("warn", "hourglass"),
+    "error": Look("bad", "warning"),
+    "live": Look("good", "check"),
+    "draining": Look("warn", "hourglass"),
+    "silent": Look("warn", "question"),
+    "online": Look("good", "check"),
+    "offline": Look("warn", "off"),
+    "active": Look("good", "check"),
+    "open": Look("bad", "warning"),
+    "recovered": Look("good", "check"),
+    "notice": Look("busy", "info"),
+}
+_LISTED = {
+    "dates": "date",
+    "date_ranges": "date range",
+    "monthdays": "monthly day",
+    "annual_days": "annual day",
+    "nth_open_days": "nth open day",
+}
+
+
+def look(state: str) -> Look:
+    return LOOKS.get(state, Look("idle", "dash"))
+
+
+def label(word: str) -> str:
+    return word.replace("_", " ").capitalize()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else format_duration(round(seconds))
+
+
+def in_utc(instant: str) -> str:
+    return f"{datetime.fromisoformat(instant):%d %b %Y, %H:%M:%S} UTC"
+
+
+def wall_time(instant: str) -> str:
+    """As the clock reads in the zone whose offset the instant carries."""
+    at = datetime.fromisoformat(instant)
+    return f"{at:%a} {at.day} {at:%b %Y, %H:%M:%S}".removesuffix(":00")
+
+
+def as_text(value: Any, indent: int | None = None) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=indent, ensure_ascii=False)
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0][:300]
+
+
+def differences(before: Any, after: Any) -> list[tuple[str, Any, Any]]:
+    """The keys that an audited change touched, each with its old and new value."""
+    old, new = (side if isinstance(side, dict) else {} if side is None else {"": side} for side in (before, after))
+    return [(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+
+
+def rule_of(calendar: Mapping[str, Any]) -> str:
+    """A calendar in one line."""
+    parts = [", ".join(calendar.get("weekdays", ()))]
+    parts += [f"the holidays of {', '.join(calendar['holidays'])}"] if calendar.get("holidays") else []
+    parts += [f"the days of {name}" for name in calendar.get("calendars", ())]
+    parts += [counted(len(calendar[key]), noun) for key, noun in _LISTED.items() if calendar.get(key)]
+    marks, base = " and ".join(filter(None, parts)) or "no day", calendar.get("base")
+    if calendar["type"] == "exclude":
+        return f"As {base}, without {marks}" if base else f"Every day except {marks}"
+    if not base:
+        return f"Open on {marks}"
+    return f"As {base}, plus {marks}" if calendar["type"] == "include" else f"As {base}, but only {marks}"
