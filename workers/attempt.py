@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine, Mapping
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import SecretStr
 
@@ -31,6 +31,9 @@ from .text import clean, shorten
 from .values import to_json
 from .waiting import Changes
 
+if TYPE_CHECKING:
+    from .tracing import Tracer
+
 OUTPUT_PIECE = 32 * 1024  # characters
 
 current: ContextVar["Attempt | None"] = ContextVar("jobfabric_attempt", default=None)
@@ -45,6 +48,7 @@ class Host(Protocol):
     jobs: Mapping[str, Job[..., Any]]
     secrets: Secrets
     lifespans: Lifespans
+    tracer: "Tracer | None"
 
     def send(self, message: Message) -> None: ...
 
@@ -59,6 +63,7 @@ class Attempt:
     enqueued = 0
     committed = 0
     task: asyncio.Task[Any] | None = None  # set while an async job may be cancelled
+    span: Any = None  # only if traces are asked for
     _changes: Changes | None = None
     _secrets: Mapping[str, str] = {}  # value to name
     _written = 0
@@ -108,6 +113,8 @@ class Attempt:
     def _call(self) -> Any:
         """The one place where a job's code is called."""
         job, start = self.job, self.start
+        if self.host.tracer:
+            self.span = self.host.tracer.begin(start)
         handler = job.closer if start.closing else job.handler
         if handler is None:
             return None  # the `on_close` was dropped by a deploy while the window was open
@@ -143,6 +150,8 @@ class Attempt:
             state, why = after_stop(stop, start, self.is_window)
             if state != "succeeded":  # a window that fails while it shuts has failed
                 update.state, update.reason = state, why
+        if self.span and self.host.tracer:
+            self.host.tracer.end(self.span, update)
         return update
 
     @property

@@ -8,7 +8,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvloop
 
@@ -25,6 +25,9 @@ from .pipe import Committed, Interrupt, LineReader, Message, Orders, Ready, Spen
 from .processes import kill_group, signal_each
 from .secrets import Secrets
 
+if TYPE_CHECKING:
+    from .tracing import Tracer
+
 READ_BYTES = 256 * 1024
 TICK = 0.05  # how long a message may wait in the outlet while a job keeps the main thread
 
@@ -38,6 +41,7 @@ class Child:
         board, orders, control, self.output_reader, self.output_writer = descriptors
         self.jobs = jobs
         self.secrets = secrets
+        self.tracer: Tracer | None = None
         self.lifespans = Lifespans(self._take_baseline)
         self.board = Board(board)
         self.loop = uvloop.new_event_loop()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from ..broker.messages import MAX_PARAMS_BYTES, MAX_REASON_CHARS, NO_PARAMS, Enqueue, Update, enqueued_run_id
+from ..config.telemetry import current_traceparent, traceparent_of
 from .durations import Duration, to_seconds
 from .pipe import Enqueued, Updated
 from .secrets import PREFIX
@@ -165,7 +166,10 @@ class Context:
         request = Enqueue(
             start.run, start.binding, str(run_id), name, encoded, key, self._due(delay, at), retries, priority
         )
-        request.traceparent = start.traceparent
+        # A thread that the job started is within no span.
+        request.traceparent = current_traceparent() or (
+            traceparent_of(attempt.span) if attempt.span else start.traceparent
+        )
         attempt.enqueue(Enqueued(request))
         self._hold_back(run_id, min(ENQUEUE_WINDOW, ENQUEUE_WINDOW_BYTES // len(encoded)))
         return run_id

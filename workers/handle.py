@@ -117,6 +117,7 @@ class ChildHandle:
         self._orders.close()
         self._control.close()
         os.close(self._output)
+        self.work.clear()  # a cycle would keep the board and its descriptor until the next full collection
 
     def _read(self, data: bytes) -> None:
         try:

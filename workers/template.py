@@ -19,6 +19,7 @@ from typing import NoReturn
 import msgspec
 import psutil
 
+from ..config import telemetry
 from .board import KILL_AT, Board
 from .capture import capture
 from .clock import local_now
@@ -50,6 +51,10 @@ class Plugins:
         self.setup = setup
         self.secrets = Secrets(take_variables(os.environ), Path(setup.secrets_dir) if setup.secrets_dir else None)
         sys.path.extend(folder for folder in setup.path if folder not in sys.path)
+        try:
+            self.exporters = telemetry.exporters("traces")  # imported once here, and started in each child
+        except ValueError as error:
+            raise PluginError(str(error)) from None
         open_before = psutil.Process().num_fds()
         self.groups = load_groups(setup.sources)
         # A fork would lose the threads that an import started and share the connections that it opened, and the
@@ -63,7 +68,13 @@ class Plugins:
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         kind = SharedChild if shared else SoloChild
-        kind(descriptors, jobs_by_name(self.groups), self.secrets, self.setup.memory_limit).main()
+        child = kind(descriptors, jobs_by_name(self.groups), self.secrets, self.setup.memory_limit)
+        with contextlib.ExitStack() as stack:
+            if self.exporters:
+                from .tracing import exporting
+
+                child.tracer = stack.enter_context(exporting(self.exporters))
+            child.main()
 
 
 class Template:

@@ -141,6 +141,7 @@ class _Bench:
         self.jobs: Mapping[str, Job[..., Any]] = jobs_by_name([job.group])
         self.secrets = secrets
         self.lifespans = Lifespans()
+        self.tracer: Any = None
         self._on_log = on_log
         self._run = JobRun()
         self._filter = LogFilter()
