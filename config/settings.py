@@ -80,6 +80,11 @@ class Settings(BaseSettings):
     tenant: Annotated[str, named("tenant")] | None = Field(
         default=None, description="For clients: the tenant to act in. Without it, the token's own."
     )
+    first_token: str | None = Field(
+        default=None,
+        repr=False,
+        description="For `serve`: a system admin's token of your own making, in place of the one in the home folder.",
+    )
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lower_case)] = Field(
         default="text", description="The form of the service log: text or json."
     )

@@ -1,0 +1,39 @@
+"""The `jobfabric` command.
+
+A command's module is imported only when it is used, and imports anything heavy inside the command that needs it.
+"""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from .output import complain
+from .root import jobfabric
+
+
+def main() -> NoReturn:
+    """Exits with 0 when done, 1 when refused or failed, and 2 for bad usage."""
+    try:
+        status = jobfabric.main(prog_name="jobfabric", standalone_mode=False)
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except Exception as error:
+        if os.environ.get("JOBFABRIC_LOG_LEVEL", "").lower() == "debug":
+            raise
+        complain(_explain(error))
+        status = 1
+    sys.exit(status)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ValueError | OSError) or type(error).__module__.startswith("jobfabric."):
+        return str(error) or type(error).__name__
+    return f"unexpected {type(error).__name__}: {error}; set JOBFABRIC_LOG_LEVEL=debug to see where it arose"

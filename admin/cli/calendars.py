@@ -1,0 +1,160 @@
+"""`jobfabric calendar`."""
+
+import re
+from calendar import Calendar, monthrange
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from itertools import zip_longest
+from typing import Any
+
+import click
+
+from ... import config
+from ...config import answers
+from .changes import print_saved
+from .declaring import FILE, connect, group, json_option, stop_running_option
+from .keys import calendar_options, edited_keys, given_keys, print_keys
+from .output import Styled, print_fields, print_json, print_table, say
+
+MONTHS_ACROSS = 3
+MONTH_WIDTH = 21
+ROUTINE_DAYS = 4  # a reason that closes more days than this for each month drawn is told once, with no dates
+
+name_argument = click.argument("name")
+
+
+@group(examples=["calendar list", "calendar show business-days --from 2027-12"])
+def calendar() -> None:
+    """List, draw and change calendars."""
+
+
+@calendar.command("list", examples=["calendar list"])
+@json_option
+def list_(as_json: bool) -> None:
+    """List the calendars."""
+    found = connect().calendars()
+    if as_json:
+        print_json(found)
+        return
+    columns = ["name", "type", "base", "schedule_count", "valid_until", "description"]
+    rows = ([each.get(key) for key in columns] for each in found)
+    headings = ["name", "type", "base", "schedules", "valid until", "description"]
+    print_table(headings, rows, empty="No calendars.", remarks=True)
+
+
+def _first_month(ctx: click.Context, option: click.Parameter, text: str | None) -> int:
+    """Months are counted from the year 0."""
+    found = re.fullmatch(r"([1-9]\d{3})(?:-(0?[1-9]|1[0-2])(?:-\d\d?)?)?", text or f"{datetime.now(UTC):%Y-%m}")
+    if not found:
+        raise click.BadParameter(f"expected a month such as 2027-12, or a year, not {text!r}")
+    return int(found[1]) * 12 + int(found[2] or 1) - 1
+
+
+@calendar.command(
+    examples=["calendar show business-days --from 2027 --months 12", "calendar show business-days --file bank.toml"]
+)
+@name_argument
+@click.option("--from", "first", metavar="MONTH", callback=_first_month, help="As in 2027-12. Default this month.")
+@click.option("--months", metavar="N", type=click.IntRange(1, 60), default=3, help="How many to draw. Default 3.")
+@click.option("--file", "files", metavar="FILE", type=FILE, multiple=True, help="Read it from here, with no server.")
+@json_option
+def show(name: str, first: int, months: int, files: tuple[str, ...], as_json: bool) -> None:
+    """Draw a calendar's months, and say why each closed day is closed."""
+    starts = [date(number // 12, number % 12 + 1, 1) for number in range(first, first + months)]
+    last = starts[-1].replace(day=monthrange(starts[-1].year, starts[-1].month)[1])
+    found = None if files else connect().calendar(name)
+    days = connect().calendar_days(name, starts[0], last) if found else _days_in(files, name, starts[0], last)
+    if as_json:
+        print_json({**(found or {"name": name}), "days": days})
+        return
+    if found:
+        users = ", ".join(found["used_by_calendars"] + found["used_by_schedules"])
+        print_fields({"calendar": Styled(name, "strong"), "used by": users, "source": found["source"]})
+        say()
+        print_keys(found, found)
+        say()
+    closed = {date.fromisoformat(each["day"]): each["reason"] or "" for each in days if not each["open"]}
+    for index in range(0, months, MONTHS_ACROSS):
+        _draw([_month(start, closed) for start in starts[index : index + MONTHS_ACROSS]])
+    _explain(closed, months)
+
+
+def _days_in(files: tuple[str, ...], name: str, first: date, last: date) -> list[answers.CalendarDay]:
+    built = config.load_definitions(*files).calendar(name)
+    days = map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1))
+    return [{"day": str(day), "open": built.is_open(day), "reason": built.why_closed(day)} for day in days]
+
+
+def _month(start: date, closed: Mapping[date, str]) -> list[list[Styled]]:
+    """Lines of equal width. A closed day is a dot, which needs no colour to be seen."""
+
+    def cell(day: int) -> Styled:
+        return (
+            Styled("   ")
+            if not day
+            else Styled(" · ", "bad")
+            if start.replace(day=day) in closed
+            else Styled(f"{day:2} ")
+        )
+
+    heading = [[Styled(f"{start:%B %Y}".center(MONTH_WIDTH), "strong")], [Styled("Mo Tu We Th Fr Sa Su ", "faint")]]
+    return heading + [list(map(cell, week)) for week in Calendar().monthdayscalendar(start.year, start.month)]
+
+
+def _draw(months: list[list[list[Styled]]]) -> None:
+    for lines in zip_longest(*months, fillvalue=[Styled(" " * MONTH_WIDTH)]):
+        say(*(piece for line in lines for piece in (*line, "  ")))
+    say()
+
+
+def _explain(closed: Mapping[date, str], months: int) -> None:
+    by_reason = defaultdict(list)
+    for day, reason in closed.items():
+        by_reason[reason].append(day)
+    routine = {reason: days for reason, days in by_reason.items() if len(days) >= ROUTINE_DAYS * months}
+    rows = [[f"{day:%a %Y-%m-%d}", reason] for day, reason in closed.items() if reason not in routine]
+    rows += [[f"{len(days)} other days", reason] for reason, days in routine.items()]
+    print_table(["closed (·)", "because"], rows, empty="Every day is open.")
+
+
+@calendar.command(
+    examples=[
+        "calendar create weekdays --type include --weekdays mon-fri",
+        "calendar create business-days --base weekdays --type exclude --holidays DE-HE --annual-days 12-24,12-31",
+    ],
+    more_options=calendar_options,
+)
+@name_argument
+@json_option
+def create(name: str, as_json: bool, **flags: Any) -> None:
+    """Create a calendar. The flags are the keys of a definitions file."""
+    print_saved(connect().create_calendar(name, given_keys(flags)), as_json)
+
+
+@calendar.command(
+    examples=["calendar edit business-days --date-ranges 2027-07-26..2027-08-13"], more_options=calendar_options
+)
+@name_argument
+@stop_running_option
+@json_option
+def edit(name: str, stop_running: bool, as_json: bool, **flags: Any) -> None:
+    """Override single keys, and replan the schedules above it. A list replaces the whole list."""
+    print_saved(connect().edit_calendar(name, edited_keys(flags), stop_running=stop_running), as_json)
+
+
+@calendar.command(examples=["calendar reset business-days", "calendar reset business-days dates"])
+@name_argument
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@json_option
+def reset(name: str, keys: tuple[str, ...], as_json: bool) -> None:
+    """Drop the edits of these keys, or all of them."""
+    print_saved(connect().reset_calendar(name, keys), as_json)
+
+
+@calendar.command(examples=["calendar delete business-days"])
+@name_argument
+@json_option
+def delete(name: str, as_json: bool) -> None:
+    """Delete a calendar that nothing uses."""
+    print_saved(connect().delete_calendar(name), as_json)

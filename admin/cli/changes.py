@@ -1,0 +1,74 @@
+"""Showing what a change did to calendars and schedules."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ... import config
+from ...config import answers
+from .output import Styled, counted, print_json, say, warn
+from .times import moment
+
+MAX_SHOWN = 200
+MAX_VALUE = 200
+_MARKS = {"create": Styled("+", "good"), "update": Styled("~", "doubtful"), "delete": Styled("-", "bad")}
+
+
+def print_saved(saved: answers.Saved, as_json: bool, *, files: Sequence[str] = (), dry_run: bool = False) -> None:
+    changes = saved["changes"]
+    if as_json:
+        print_json(saved)
+    else:
+        # Where there are too many to read, those that take something away matter most.
+        for change in sorted(changes, key=lambda change: change["action"] != "delete")[:MAX_SHOWN]:
+            _print_change(change)
+        if len(changes) > MAX_SHOWN:
+            say(f"... and {len(changes) - MAX_SHOWN:,} more, which --json lists")
+        say(_summary(saved, dry_run))
+    warn(config.locate([config.Problem(tuple(each["path"]), each["message"]) for each in saved["warnings"]], *files))
+
+
+def flattened(keys: answers.Keys | None) -> dict[str, Any]:
+    """With each parameter as a key of its own, `params.NAME`."""
+    flat = dict(keys or {})
+    params = flat.pop("params", {})
+    return flat | {f"params.{name}": value for name, value in params.items()}
+
+
+def _print_change(change: answers.Change) -> None:
+    say(_MARKS[change["action"]], f" {change['kind']} ", Styled(change["name"], "strong"))
+    before, after = flattened(change["before"]), flattened(change["after"])
+    for key in before | after if after else ():
+        if key not in before:
+            say(f"    {key} = ", Styled(_value(after[key]), "good"))
+        elif key not in after or after[key] != before[key]:
+            say(f"    {key} = ", *_difference(before[key], after.get(key)))
+    if change["kind"] == "schedule":
+        old = moment(change["next_before"], before.get("zone", "UTC")) or "none"
+        new = moment(change["next_after"], after.get("zone", "UTC")) or "none"
+        say(Styled(f"    next firing: {f'{old} -> {new}' if before and old != new else new}", "faint"))
+
+
+def _difference(old: Any, new: Any) -> list[str | Styled]:
+    if isinstance(old, list) and isinstance(new, list) and len(json.dumps(old + new)) > MAX_VALUE:
+        was, now = ({json.dumps(item): item for item in items} for items in (old, new))
+        added, removed = [now[key] for key in now if key not in was], [was[key] for key in was if key not in now]
+        return ["adds ", Styled(_value(added), "good"), ", drops ", Styled(_value(removed), "bad")]
+    return [Styled(_value(old), "bad"), " -> ", Styled("not set" if new is None else _value(new), "good")]
+
+
+def _value(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]}…"
+
+
+def _summary(saved: answers.Saved, dry_run: bool) -> str:
+    actions = Counter(change["action"] for change in saved["changes"])
+    if not actions:
+        return "Nothing to change."
+    if dry_run:
+        return f"Would {', '.join(f'{action} {count:,}' for action, count in actions.items())}. Nothing was changed."
+    done = ", ".join(f"{action}d {count:,}" for action, count in actions.items()).capitalize()
+    on_calendars = any(change["kind"] == "calendar" and change["before"] for change in saved["changes"])
+    return f"{done}; {counted(saved['replanned'], 'schedule')} replanned." if on_calendars else f"{done}."

@@ -1,0 +1,137 @@
+"""What every command is declared with: examples in its help, and the options that many share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...config.problems import printable
+
+if TYPE_CHECKING:
+    from ..client import Client
+
+_TENANT = "jobfabric.tenant"
+
+
+def chosen_tenant() -> str | None:
+    """The last `--tenant` on the command line, wherever it stood."""
+    return click.get_current_context().meta.get(_TENANT)
+
+
+def connect() -> "Client":
+    from ..client import Client
+
+    return click.get_current_context().with_resource(Client(tenant=chosen_tenant()))
+
+
+def _remember_tenant(ctx: click.Context, _: click.Parameter, tenant: str | None) -> None:
+    if tenant is not None:
+        ctx.meta[_TENANT] = tenant
+
+
+class Command(click.Command):
+    """`more_options` gives options that are costly to work out, and is called only if this command is used."""
+
+    def __init__(
+        self,
+        *args: Any,
+        examples: Sequence[str],
+        more_options: Callable[[], Iterable[click.Option]] = list,
+        **keywords: Any,
+    ) -> None:
+        super().__init__(*args, **keywords)
+        self.examples = [f"jobfabric {example}" for example in examples]
+        self._more_options: Callable[[], Iterable[click.Option]] | None = more_options
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if self._more_options:
+            tenant = click.Option(
+                ["--tenant"], metavar="NAME", expose_value=False, callback=_remember_tenant, help="Act in this tenant."
+            )
+            self.params += [*self._more_options(), tenant]
+            self._more_options = None
+        return super().get_params(ctx)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {example}\n" for example in self.examples))
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from ...timetable import nearest
+
+            ctx.fail(f"there is no command {args[0]!r}{nearest(args[0], names)}")
+        return super().resolve_command(ctx, args)
+
+
+def command(name: str | None = None, **keywords: Any) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command, **keywords)
+
+
+def group(name: str | None = None, **keywords: Any) -> Callable[[Callable[..., Any]], Group]:
+    return click.group(name, cls=Group, **keywords)
+
+
+def listing_group(*, examples: Sequence[str]) -> Callable[[Callable[..., None]], Group]:
+    """A group that by itself does what its `list` does."""
+
+    def declare(function: Callable[..., None]) -> Group:
+        listing = command("list", examples=[f"{function.__name__} list"])(function)
+
+        def unless_more_follows(**options: Any) -> None:
+            if click.get_current_context().invoked_subcommand is None:
+                function(**options)
+
+        return Group(
+            function.__name__,
+            commands=[listing],
+            callback=unless_more_follows,
+            invoke_without_command=True,
+            params=list(listing.params),
+            help=listing.help,
+            examples=examples,
+        )
+
+    return declare
+
+
+def _as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    """The values stay text. The job's schema decides whether `007` is a number."""
+    params: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise click.BadParameter(f"expected KEY=VALUE, not {printable(pair, 80)!r}")
+        if key in params:
+            raise click.BadParameter(f"{key!r} is given twice; write a list as JSON, as in 'ids=[1, 2]'")
+        params[key] = value
+    return params
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+params_option = click.option(
+    "-p",
+    "--param",
+    "params",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_as_params,
+    help="A parameter of the job; a list or table as JSON. Repeatable.",
+)
+stop_running_option = click.option(
+    "--stop-running", is_flag=True, help="Stop the runs under way of schedules whose calendar changes."
+)
+limit_option = click.option(
+    "--limit", metavar="N", type=click.IntRange(min=1), default=50, help="At most this many. Default 50."
+)
+FILE = click.Path(readable=False)  # a file that cannot be read is a failure, not bad usage

@@ -1,0 +1,26 @@
+"""`jobfabric demo`."""
+
+import sys
+
+from .declaring import command
+from .output import Styled, say
+
+
+@command(examples=["demo"])
+def demo() -> None:
+    """See it work: example jobs, live history and the console.
+
+    It needs no services, and keeps nothing. With no terminal it ends by itself, with a summary.
+    """
+    say(Styled("jobfabric demo", "strong"), ": a lending library, on SQLite and the in-process bus")
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    from ...config import load_settings
+    from ..processes import demo, life, logs
+    from .tour import give_tour
+
+    with TemporaryDirectory(prefix="jobfabric-demo-") as home:
+        settings = demo.demo_settings(load_settings(), Path(home))
+        logs.set_up_logging(settings)
+        life.run_until_signalled(give_tour(settings, stay=sys.stdout.isatty()))

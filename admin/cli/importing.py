@@ -1,0 +1,118 @@
+"""Turning other schedulers' files into definitions."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+
+from ... import config
+from .declaring import FILE, group, json_option
+from .output import print_json, say
+
+file_argument = click.argument("file", type=click.Path(readable=False, allow_dash=True))
+zone_option = click.option(
+    "--zone",
+    metavar="ZONE",
+    required=True,
+    help="The zone of the machine that it ran on, which the file does not name.",
+)
+worker_config_option = click.option(
+    "--worker-config",
+    metavar="FILE",
+    type=FILE,
+    help="Write the worker's configuration, which names the commands, to this new file.",
+)
+
+
+@group("import", examples=["import crontab my.cron --zone Europe/Berlin --worker-config worker.toml > schedules.toml"])
+def import_() -> None:
+    """Turn another scheduler's file into definitions.
+
+    The definitions are printed as TOML. What could not be carried over goes to standard error, with its line. A FILE
+    of - is standard input.
+    """
+
+
+@import_.command(examples=["import swiftmq routerconfig.xml --zone Europe/Berlin > schedules.toml"])
+@file_argument
+@zone_option
+@worker_config_option
+@json_option
+def swiftmq(file: str, zone: str, worker_config: str | None, as_json: bool) -> None:
+    """Import the calendars and schedules of a SwiftMQ router."""
+    _import(file, partial(config.import_swiftmq, zone=zone), worker_config, as_json)
+
+
+@import_.command(
+    examples=[
+        "import crontab my.cron --zone Europe/Berlin --worker-config worker.toml > schedules.toml",
+        "import crontab /etc/crontab --system --zone UTC --worker-config worker.toml",
+    ]
+)
+@file_argument
+@zone_option
+@click.option("--system", is_flag=True, help="An account follows the time, as in /etc/crontab and /etc/cron.d.")
+@click.option("--host", metavar="NAME", help="The host whose worker runs the commands. Default this one.")
+@worker_config_option
+@json_option
+def crontab(file: str, zone: str, system: bool, host: str | None, worker_config: str | None, as_json: bool) -> None:
+    """Import a crontab. Its commands run on `jobfabric worker applications`."""
+    _import(file, partial(config.import_crontab, zone=zone, system=system, host=host), worker_config, as_json)
+
+
+@import_.command(examples=["import kubernetes cronjobs.yaml --worker-config worker.toml > schedules.toml"])
+@file_argument
+@click.option("--zone", metavar="ZONE", default="UTC", show_default=True, help="For CronJobs that name no zone.")
+@worker_config_option
+@json_option
+def kubernetes(file: str, zone: str, worker_config: str | None, as_json: bool) -> None:
+    """Import Kubernetes CronJobs."""
+    _import(file, partial(config.import_kubernetes, zone=zone), worker_config, as_json)
+
+
+@import_.command(examples=["import holidays closures.ics --name closures", "import holidays days.csv --day-first"])
+@file_argument
+@click.option("--name", metavar="NAME", help="The calendar's name. Default the file's.")
+@click.option("--day-first/--month-first", default=None, help="How to read dates such as 03/04/2027.")
+@json_option
+def holidays(file: str, name: str | None, day_first: bool | None, as_json: bool) -> None:
+    """Import an iCalendar or CSV list of days as an `exclude` calendar."""
+    name = name or ("holidays" if file == "-" else Path(file).stem)
+    _import(file, partial(config.import_holidays, name=name, day_first=day_first), None, as_json)
+
+
+def _import(
+    file: str, importer: "Callable[[bytes], config.Imported]", worker_config: str | None, as_json: bool
+) -> None:
+    with click.open_file(file, "rb") as source:
+        data = source.read(config.MAX_FILE_BYTES + 1)
+    try:
+        imported = importer(data)
+    except config.DefinitionError as error:
+        raise ValueError(f"{file}: {error}") from None
+    if imported.worker_config and worker_config:
+        _write_new(Path(worker_config), imported.worker_config)
+    if as_json:
+        notes = [note._asdict() for note in imported.notes]
+        print_json({**imported.definitions.to_keys(), "notes": notes, "worker_config": imported.worker_config})
+    else:
+        click.echo(imported.definitions.to_toml(), nl=False)
+    for note in imported.notes:
+        say(str(note), err=True)
+    if imported.worker_config and worker_config:
+        start = f"JOBFABRIC_WORKER_CONFIG={Path(worker_config).absolute()} jobfabric worker applications"
+        say(f"Wrote the commands to {worker_config}. To run them: {start}", err=True)
+    elif imported.worker_config and not as_json:
+        say("The commands belong in a worker's configuration; add --worker-config FILE to write it.", err=True)
+
+
+def _write_new(path: Path, text: str) -> None:
+    """Only for its owner to read, since commands and their variables may hold passwords."""
+    try:
+        with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+            file.write(text)
+    except FileExistsError:
+        if path.read_bytes() != text.encode():
+            raise ValueError(f"{path} exists, and is left as it is; name a new file, and merge the two") from None

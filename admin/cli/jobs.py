@@ -1,0 +1,184 @@
+"""`jobfabric job`."""
+
+import json
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from ... import config
+from ...timetable import parse_instant
+from .declaring import chosen_tenant, connect, group, json_option, params_option
+from .output import Styled, print_fields, print_json, print_table, say, state
+from .runs import report_end, report_start, wait_option
+from .times import moment, span
+
+_BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+job_argument = click.argument("name", metavar="JOB")
+
+
+@group(examples=["job list", "job enqueue library/overdue-scan -p days=7 --wait"])
+def job() -> None:
+    """List the registered jobs, and ask for runs of them."""
+
+
+@job.command("list", examples=["job list"])
+@json_option
+def list_(as_json: bool) -> None:
+    """List the jobs that workers have registered."""
+    found = connect().jobs()
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [each["name"], _presence(each["online"]), len(each["workers"]), each["description"].partition("\n")[0]]
+        for each in found
+    )
+    print_table(["job", "state", "workers", "description"], rows, empty="No jobs. Start a worker.", remarks=True)
+
+
+def _presence(online: bool) -> Styled:
+    return state("online" if online else "offline")
+
+
+@job.command(examples=["job show library/overdue-scan"])
+@job_argument
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show a job and its parameters."""
+    found = connect().job(name)
+    if as_json:
+        print_json(found)
+        return
+    traits = {"idempotent": found["idempotent"], "a window": found["window"], "system": found["scope"] == "system"}
+    print_fields(
+        {
+            "job": Styled(found["name"], "strong"),
+            "description": found["description"],
+            "state": _presence(found["online"]),
+            "workers": "\n".join(found["workers"]),
+            "is": ", ".join(trait for trait, holds in traits.items() if holds),
+            "max runtime": span(found["max_runtime"]),
+            "retries": found["retries"] or None,
+            "concurrency": found["concurrency"],
+            "default schedule": found["default_schedule"],
+            "registered": moment(found["registered_at"]),
+        }
+    )
+    say()
+    schema = found["parameters"]
+    rows = (
+        [key, _kind(field, schema), _default(field, key in schema.get("required", ())), field.get("description")]
+        for key, field in schema.get("properties", {}).items()
+    )
+    print_table(["parameter", "type", "default", "description"], rows, empty="It has no parameters.")
+
+
+def _default(field: Mapping[str, Any], required: bool) -> Styled:
+    return Styled("required", "doubtful") if required else Styled(json.dumps(field.get("default"), ensure_ascii=False))
+
+
+def _kind(field: Mapping[str, Any], schema: Mapping[str, Any]) -> str:
+    if "anyOf" in field:
+        return " or ".join(_kind(form, schema) for form in field["anyOf"] if form.get("type") != "null")
+    field = schema.get("$defs", {}).get(field.get("$ref", "").rpartition("/")[2], field)
+    if "enum" in field:
+        return "|".join(map(str, field["enum"]))
+    bounds = "".join(f" {sign} {field[key]}" for key, sign in _BOUNDS.items() if key in field)
+    return f"{field.get('format') or field.get('type', 'any')}{bounds}"
+
+
+@job.command(
+    examples=["job enqueue library/overdue-scan --wait", "job enqueue mail/remind -p id=7 --key remind-7 --delay 10m"]
+)
+@job_argument
+@params_option
+@click.option("--key", metavar="TEXT", help="Asking again with the same key gives the same run.")
+@click.option("--delay", metavar="DURATION", help="Start after this long, as in 10m.")
+@click.option("--at", metavar="TIME", help="Start at this time, in UTC unless it has an offset.")
+@click.option("--retries", metavar="N", type=click.IntRange(min=0), help="Further attempts. Default the job's.")
+@click.option("--priority", metavar="N", type=int, default=0, help="Higher goes first. Default 0.")
+@wait_option
+@json_option
+def enqueue(name: str, params: dict[str, str], wait: bool, as_json: bool, **options: Any) -> None:
+    """Ask for one run of a job, and print its id."""
+    if options["delay"] and options["at"]:
+        raise click.UsageError("give either --delay or --at")
+    client = connect()
+    report_start(client, client.enqueue(name, params, **options), wait, as_json)
+
+
+@job.command("try", examples=["job try billing.py settle -p dry_run=true --at 2027-09-30"])
+@click.argument("module")
+@job_argument
+@params_option
+@click.option("--at", metavar="TIME", help="The planned time, and with it the business date. Default now.")
+@json_option
+def try_(module: str, name: str, params: dict[str, str], at: str | None, as_json: bool) -> None:
+    """Run a job once, here, with no server.
+
+    Runs that it enqueues are listed and not run. Ctrl-C asks it to stop, and a second one ends it.
+    """
+    from ...jobgroups.formats import FORMATS
+    from ...scheduler import DEFAULT_TENANT
+    from ...scheduler.rules.parameters import Parameters
+    from ...workers.testing import find_job, load_groups, run_job
+
+    settings = config.load_settings()
+    stream = sys.stderr if as_json else sys.stdout
+
+    def show_log(text: str) -> None:
+        with redirect_stdout(stream):
+            say(text, end="")
+
+    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not our data
+        found = find_job(load_groups([module]), name)
+    run = run_job(
+        found,
+        Parameters(found.spec.parameters, FORMATS).fit(params),
+        tenant=chosen_tenant() or settings.tenant or DEFAULT_TENANT,
+        planned_at=parse_instant(at) if at else None,
+        secrets_dir=settings.secrets_dir,
+        stop_after=_set_by_ctrl_c(),
+        on_log=show_log,
+    )
+    if as_json:
+        print_json({"job": found.name, **asdict(run)})
+    else:
+        for asked in run.enqueues:
+            say(Styled("would enqueue ", "faint"), asked.job, " ", json.dumps(asked.params, ensure_ascii=False))
+        say(run.stack or "", end="", err=True)
+    report_end(run.state, run.result, run.reason, quiet=as_json)
+
+
+def _set_by_ctrl_c() -> threading.Event:
+    asked = threading.Event()
+
+    def ask(*_: object) -> None:
+        asked.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, ask)
+    return asked
+
+
+@job.command(examples=["job tie billing billing-worker", "job tie billing --anyone"])
+@click.argument("name", metavar="GROUP")
+@click.argument("broker_user", required=False)
+@click.option("--anyone", is_flag=True, help="Undo the tie.")
+@json_option
+def tie(name: str, broker_user: str | None, anyone: bool, as_json: bool) -> None:
+    """Let only one broker user register a job group."""
+    if bool(broker_user) == anyone:
+        raise click.UsageError("give either a broker user or --anyone")
+    found = connect().tie_group(name, broker_user)
+    if as_json:
+        print_json(found)
+    else:
+        say(f"{'Any broker user' if anyone else f'Only the broker user {broker_user}'} may now register {name}.")

@@ -1,0 +1,93 @@
+"""A flag for each key of a calendar or schedule, worked out from the models of the definitions file."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from ... import config
+from ...config import answers
+from .changes import flattened
+from .output import Styled, print_table
+
+# Their items may hold commas, so only repeating the flag gives several.
+_NEVER_SPLIT = ("when", "on")
+_ORIGINS = {"job": "the job", "definition": "the definition", "edit": "an edit"}
+
+
+def schedule_options() -> list[click.Option]:
+    return _options(config.ScheduleDefinition.model_json_schema())
+
+
+def calendar_options() -> list[click.Option]:
+    return _options(config.CalendarDefinition.model_json_schema())
+
+
+def given_keys(flags: Mapping[str, Any]) -> answers.Keys:
+    """Of a command's flags, those that were given."""
+    return {key: value for key, value in flags.items() if value is not None and value != {}}
+
+
+def edited_keys(flags: Mapping[str, Any]) -> answers.Keys:
+    if not (keys := given_keys(flags)):
+        raise click.UsageError("give a flag for each key to change")
+    return keys
+
+
+def print_keys(keys: Mapping[str, Any], layers: answers.Layers) -> None:
+    """The keys that some layer sets, and which one."""
+    values, beneath = flattened(dict(keys)), flattened(layers["defaults"])
+    rows = []
+    for key, origin in layers["origins"].items():
+        note = f", over {beneath[key]!r}" if origin == "edit" and key in beneath else ""
+        rows.append(
+            [key, Styled(_ORIGINS[origin] + note, "doubtful" if origin == "edit" else "faint"), values.get(key)]
+        )
+    print_table(["key", "set by", "value"], rows, empty="No key is set.")
+
+
+def _options(schema: Mapping[str, Any]) -> list[click.Option]:
+    return [_option(key, field) for key, field in schema["properties"].items() if key != "params"]
+
+
+def _option(key: str, field: Mapping[str, Any]) -> click.Option:
+    flag, words = key.replace("_", "-"), field["description"]
+    forms = [each for form in field.get("anyOf", [field]) for each in form.get("anyOf", [form])]
+    types = {form.get("type") for form in forms}
+    if "boolean" in types:
+        option = click.Option([f"--{flag}/--no-{flag}"], default=None, help=words)
+    elif "array" in types:
+        items = next(form["items"] for form in forms if form.get("type") == "array")
+        read = _date_range if "$ref" in items else _whole_number if items.get("type") == "integer" else str
+        metavar = "FROM..TO" if read is _date_range else "VALUE"
+        how = "Repeatable." if key in _NEVER_SPLIT else "Repeat the flag, or put commas between them."
+        callback = _list_reader(key, read)
+        option = click.Option([f"--{flag}"], metavar=metavar, multiple=True, callback=callback, help=f"{words} {how}")
+    elif "integer" in types:
+        option = click.Option([f"--{flag}"], metavar="N", type=int, help=words)
+    else:
+        choices = "|".join(forms[0].get("enum", ()))
+        option = click.Option([f"--{flag}"], metavar=choices or "TEXT", help=words)
+    return option
+
+
+def _list_reader(key: str, read: Callable[[str], object]) -> Callable[..., object]:
+    def gather(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> object:
+        if not given:
+            return None
+        texts = given if key in _NEVER_SPLIT else ",".join(given).split(",")
+        items = [read(text.strip()) for text in texts if text.strip()]  # so "" gives an empty list
+        return items[0] if key == "when" and len(items) == 1 else items
+
+    return gather
+
+
+def _whole_number(text: str) -> int:
+    return int(click.INT.convert(text, None, None))
+
+
+def _date_range(text: str) -> dict[str, str]:
+    if not (found := re.fullmatch(r"(\S+?) *\.\. *(\S+)", text)):
+        raise click.BadParameter(f"expected a range such as 2027-07-26..2027-08-13, not {text!r}")
+    return {"from": found[1], "to": found[2]}

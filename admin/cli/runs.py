@@ -1,0 +1,181 @@
+"""`jobfabric run`, and how runs are shown."""
+
+from typing import Any, get_args
+
+import click
+
+from ...config import answers
+from ..client import Client
+from .declaring import connect, group, json_option, limit_option
+from .output import Styled, as_text, print_fields, print_json, print_table, say, state
+from .times import moment, span
+
+id_argument = click.argument("run_id", metavar="RUN")
+wait_option = click.option("--wait", is_flag=True, help="Wait for the run to finish, and exit 0 only on success.")
+
+
+def print_runs(runs: list[answers.Run], as_json: bool, zone: str = "UTC") -> None:
+    if as_json:
+        print_json(runs)
+        return
+    rows = (
+        [each["id"], state(each["state"]), moment(each["planned_at"], zone), span(each["duration"]), _remark(each)]
+        for each in runs
+    )
+    print_table(["run", "state", "planned", "took", "outcome"], rows, empty="No runs.", remarks=True)
+
+
+def _remark(found: answers.Run) -> str:
+    remark = found["reason"] or _progress(found) or as_text(found["result"])
+    return f"(attempt {found['attempts']}) {remark}" if found["attempts"] > 1 else remark
+
+
+def _progress(found: answers.Run) -> str:
+    if not found["progress"] or found["finished_at"]:
+        return ""
+    fraction, note = found["progress"]["fraction"], found["progress"]["note"]
+    return f"{'' if fraction is None else f'{fraction:.0%}'} {note or ''}".strip()
+
+
+def report_start(client: Client, run_id: str, wait: bool, as_json: bool) -> None:
+    """Print the id of a run that was just asked for; with `wait`, also how it ended."""
+    if not as_json:
+        say(run_id)
+    elif not wait:
+        print_json(client.run(run_id))
+    if wait:
+        ended = client.wait(run_id)
+        if as_json:
+            print_json(ended)
+        report_end(ended["state"], ended["result"], ended["reason"], quiet=as_json)
+
+
+def report_end(outcome: str, result: object, reason: str | None, *, quiet: bool) -> None:
+    """Anything but success is an error."""
+    if outcome != "succeeded":
+        raise ValueError(f"the run ended as {outcome}: {reason}" if reason else f"the run ended as {outcome}")
+    if not quiet:
+        say(state(outcome), "" if result is None else f": {as_text(result)}")
+
+
+def _print_state(found: answers.RunDetail, as_json: bool) -> None:
+    if as_json:
+        print_json(found)
+    else:
+        say(found["id"], " is now ", state(found["state"]), ".")
+
+
+@group(examples=["run list --state failed --since 1d", "run logs settle@20270930T163000Z --follow"])
+def run() -> None:
+    """List runs, read their logs, and stop or retry them."""
+
+
+@run.command("list", examples=["run list --schedule settle", "run list --state failed --state lost --since 2h --json"])
+@click.option("--schedule", metavar="NAME", help="Only those of this schedule.")
+@click.option("--job", metavar="JOB", help="Only those of this job.")
+@click.option(
+    "--state",
+    metavar="STATE",
+    type=click.Choice(get_args(answers.RunState)),
+    multiple=True,
+    help=f"One of {', '.join(get_args(answers.RunState))}. Repeatable.",
+)
+@click.option("--trigger", type=click.Choice(get_args(answers.Trigger)), help="Only those that began in this way.")
+@click.option("--since", metavar="TIME", help="Planned since this time, or this long ago, as in 2h.")
+@click.option("--until", metavar="TIME", help="Planned up to this time, or this long ago.")
+@limit_option
+@json_option
+def list_(as_json: bool, **filters: Any) -> None:
+    """List runs, newest first. Times are read in the zone of --schedule, or else in UTC."""
+    print_runs(connect().runs(**filters), as_json)
+
+
+@run.command(examples=["run show settle@20270930T163000Z"])
+@id_argument
+@json_option
+def show(run_id: str, as_json: bool) -> None:
+    """Show a run, its attempts and its stack trace."""
+    found = connect().run(run_id)
+    if as_json:
+        print_json(found)
+        return
+    print_fields(
+        {
+            "run": Styled(found["id"], "strong"),
+            "state": state(found["state"]),
+            "reason": found["reason"],
+            "progress": _progress(found),
+            "result": found["result"],
+            "job": found["job"],
+            "parameters": found["params"],
+            "schedule": found["schedule"],
+            "trigger": found["trigger"],
+            "asked by": found["requested_by"] or found["parent"],
+            "key": found["key"],
+            "business date": found["business_date"],
+            "planned": moment(found["planned_at"]),
+            "firings": f"{found['firings']:,}, through {moment(found['through'])}" if found["firings"] > 1 else None,
+            "started": moment(found["started_at"]),
+            "finished": moment(found["finished_at"]),
+            "took": span(found["duration"]),
+            "next attempt": moment(found["next_attempt_at"]),
+        }
+    )
+    say()
+    rows = (
+        [each["number"], state(each["state"]), moment(each["started_at"]), each["worker"], each["reason"]]
+        for each in found["attempt_list"]
+    )
+    print_table(["attempt", "state", "started", "worker", "reason"], rows, empty="No attempts.")
+    if found["stack"]:
+        say("\n", found["stack"].rstrip())
+
+
+@run.command(examples=["run logs settle@20270930T163000Z --follow"])
+@id_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run has finished. With --json, a line a piece.")
+@json_option
+def logs(run_id: str, follow: bool, as_json: bool) -> None:
+    """Print what a run's job printed and logged."""
+    client = connect()
+    parts = client.follow_logs(run_id) if follow else client.logs(run_id)["parts"]
+    if as_json and not follow:
+        print_json(parts)
+        return
+    attempt = 1
+    for part in parts:
+        if as_json:
+            print_json(part, one_line=True)
+            continue
+        if part["attempt"] != attempt:
+            attempt = part["attempt"]
+            say(Styled(f"--- attempt {attempt} ---", "faint"))
+        say(part["text"], end="")
+
+
+@run.command(examples=["run stop settle@20270930T163000Z"])
+@id_argument
+@json_option
+def stop(run_id: str, as_json: bool) -> None:
+    """Cancel a waiting run, or stop a running one."""
+    _print_state(connect().stop(run_id), as_json)
+
+
+@run.command(examples=["run retry settle@20270930T163000Z --wait"])
+@id_argument
+@wait_option
+@json_option
+def retry(run_id: str, wait: bool, as_json: bool) -> None:
+    """Add an attempt to a finished run."""
+    client = connect()
+    report_start(client, client.retry(run_id)["id"], wait, as_json)
+
+
+@run.command(examples=['run resolve settle@20270930T163000Z succeeded --note "the bank confirms it"'])
+@id_argument
+@click.argument("outcome", metavar="succeeded|failed", type=click.Choice(["succeeded", "failed"]))
+@click.option("--note", metavar="TEXT", help="How you know.")
+@json_option
+def resolve(run_id: str, outcome: str, note: str | None, as_json: bool) -> None:
+    """Record how a lost run really ended."""
+    _print_state(connect().resolve(run_id, outcome, note), as_json)

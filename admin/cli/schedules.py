@@ -1,0 +1,248 @@
+"""`jobfabric schedule`."""
+
+import sys
+from typing import Any, get_args
+
+import click
+
+from ...config import answers
+from ..client import Client
+from .changes import print_saved
+from .declaring import connect, group, json_option, limit_option, params_option
+from .keys import edited_keys, given_keys, print_keys, schedule_options
+from .output import Styled, counted, print_fields, print_json, print_table, progress_bar, say, state
+from .runs import print_runs, report_start, wait_option
+from .times import moment
+
+SHOWN_RUNS = 20
+
+name_argument = click.argument("name")
+all_option = click.option("--all", "everything", is_flag=True, help="Every schedule of the tenant.")
+
+
+@group(examples=["schedule list", "schedule why settle --at 18:30"])
+def schedule() -> None:
+    """List, change, pause and run schedules."""
+
+
+@schedule.command("list", examples=["schedule list", "schedule list --state paused --json"])
+@click.option("--search", metavar="TEXT", help="Only those with this in their name or job.")
+@click.option("--state", "wanted", type=click.Choice(get_args(answers.ScheduleState)), help="Only those in this state.")
+@click.option("--job", metavar="JOB", help="Only those of this job.")
+@click.option("--calendar", metavar="NAME", help="Only those on this calendar.")
+@click.option("--limit", metavar="N", type=click.IntRange(min=1), help="At most this many. Default all.")
+@json_option
+def list_(wanted: str | None, as_json: bool, **filters: Any) -> None:
+    """List the schedules, with their states and next firings."""
+    found = connect().schedules(state=wanted, **filters)
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [each["name"], state(each["state"]), moment(each["next_at"], each["zone"]), each["job"], _when(each)]
+        for each in found
+    )
+    print_table(["name", "state", "next firing", "job", "when"], rows, empty="No schedules.", remarks=True)
+
+
+def _when(found: answers.Schedule) -> str:
+    when = "; ".join(found["when"]) if isinstance(found["when"], list) else found["when"]
+    when = when or (f"after {', '.join(found['after'])}" if found.get("after") else "by hand")
+    return f"{when}, on {found['calendar']}" if found["calendar"] else when
+
+
+@schedule.command(examples=["schedule show settle"])
+@name_argument
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show a schedule, and where each of its values came from."""
+    found = connect().schedule(name)
+    if as_json:
+        print_json(found)
+        return
+    zone, pause = found["zone"], found["pause"]
+    print_fields(
+        {
+            "schedule": Styled(found["name"], "strong"),
+            "state": state(found["state"]),
+            "reason": found["reason"],
+            "paused": pause and f"by {pause['by']} on {moment(pause['at'], zone)}",
+            "until": pause and moment(pause["until"], zone),
+            "note": pause and pause["note"],
+            "meaning": found["meaning"],
+            "next firing": moment(found["next_at"], zone),
+            "last run": next((f"{each['id']} ({each['state']})" for each in found["recent"]), None),
+            "source": found["source"],
+        }
+    )
+    say()
+    print_keys(found, found)
+
+
+@schedule.command(
+    examples=['schedule create settle --job billing/settle --when "at 18:30" --zone Europe/Berlin -p dry_run=false'],
+    more_options=schedule_options,
+)
+@name_argument
+@params_option
+@json_option
+def create(name: str, as_json: bool, **flags: Any) -> None:
+    """Create a schedule. The flags are the keys of a definitions file."""
+    print_saved(connect().create_schedule(name, given_keys(flags)), as_json)
+
+
+@schedule.command(
+    examples=['schedule edit settle --when "at 19:00" --max-runtime 30m', "schedule edit settle --no-enabled"],
+    more_options=schedule_options,
+)
+@name_argument
+@params_option
+@json_option
+def edit(name: str, as_json: bool, **flags: Any) -> None:
+    """Override single keys and parameters. The edit survives `apply` and redeploys."""
+    print_saved(connect().edit_schedule(name, edited_keys(flags)), as_json)
+
+
+@schedule.command(examples=["schedule reset settle", "schedule reset settle when params.dry_run"])
+@name_argument
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@json_option
+def reset(name: str, keys: tuple[str, ...], as_json: bool) -> None:
+    """Drop the edits of these keys, or all of them."""
+    print_saved(connect().reset_schedule(name, keys), as_json)
+
+
+@schedule.command(examples=["schedule delete settle"])
+@name_argument
+@json_option
+def delete(name: str, as_json: bool) -> None:
+    """Delete a schedule."""
+    print_saved(connect().delete_schedule(name), as_json)
+
+
+@schedule.command(examples=['schedule pause settle --note "ledger migration" --until 2h', "schedule pause --all"])
+@click.argument("name", required=False)
+@all_option
+@click.option("--note", metavar="TEXT", help="Why, for those who come after.")
+@click.option("--until", metavar="TIME", help="Resume at this time in the schedule's zone, or after this duration.")
+@json_option
+def pause(name: str | None, everything: bool, note: str | None, until: str | None, as_json: bool) -> None:
+    """Stop a schedule from firing. Runs under way go on."""
+    _check_one_or_all(name, everything)
+    client = connect()
+    answer = client.pause(name, note=note, until=until) if name else client.pause_all(note=note, until=until)
+    _print_changed(answer, "Paused", as_json)
+
+
+@schedule.command(examples=["schedule resume settle", "schedule resume --all"])
+@click.argument("name", required=False)
+@all_option
+@json_option
+def resume(name: str | None, everything: bool, as_json: bool) -> None:
+    """Let a paused schedule fire again. Nothing is made up."""
+    _check_one_or_all(name, everything)
+    _print_changed(connect().resume(name) if name else connect().resume_all(), "Resumed", as_json)
+
+
+def _check_one_or_all(name: str | None, everything: bool) -> None:
+    if bool(name) == everything:
+        raise click.UsageError("give either a schedule's name or --all")
+
+
+def _print_changed(answer: answers.Changed, verb: str, as_json: bool) -> None:
+    names = answer["changed"]
+    if as_json:
+        print_json(answer)
+    elif names:
+        say(f"{verb} {names[0] if len(names) == 1 else counted(len(names), 'schedule')}.")
+    else:
+        say("Nothing to change.")
+
+
+@schedule.command(examples=["schedule run settle -p dry_run=true --wait"])
+@name_argument
+@params_option
+@click.option("--force", is_flag=True, help="Even while another of its runs is unfinished.")
+@wait_option
+@json_option
+def run(name: str, params: dict[str, str], force: bool, wait: bool, as_json: bool) -> None:
+    """Run a schedule now, even a paused or disabled one."""
+    client = connect()
+    report_start(client, client.run_now(name, params, force=force)["id"], wait, as_json)
+
+
+@schedule.command(examples=["schedule backfill settle --from 2027-01-01 --to 2027-01-31 --dry-run"])
+@name_argument
+@click.option("--from", "first", metavar="TIME", required=True, help="The first day or time, in the schedule's zone.")
+@click.option("--to", "last", metavar="TIME", required=True, help="The last one. A day means all of it.")
+@click.option("--again", is_flag=True, help="Also the firings that have succeeded.")
+@click.option("--dry-run", is_flag=True, help="List the runs, and make none.")
+@click.option(
+    "--wait/--no-wait",
+    default=None,
+    help="Follow the runs with a progress bar, and exit 0 only if all succeed. The default on a terminal.",
+)
+@json_option
+def backfill(name: str, first: str, last: str, again: bool, dry_run: bool, wait: bool | None, as_json: bool) -> None:
+    """Run past firings, oldest first and one at a time. They go on if this command is interrupted."""
+    client = connect()
+    with progress_bar("Finding the firings"):
+        answer = client.backfill(name, first, last, again=again, dry_run=dry_run)
+    if as_json:
+        print_json(answer)
+    else:
+        _print_backfill(answer, dry_run)
+    if not dry_run and (sys.stdout.isatty() if wait is None else wait):
+        _follow(client, answer["runs"])
+
+
+def _print_backfill(answer: answers.Backfilled, dry_run: bool) -> None:
+    runs = answer["runs"]
+    for run_id in runs if dry_run else runs[:SHOWN_RUNS]:
+        say(run_id)
+    left_out = ", ".join(f"{count:,} {why}" for why, count in answer["left_out"].items() if count)
+    made = f"{'Would make' if dry_run else 'Made'} {counted(len(runs), 'run')}"
+    say(f"{made}; left out {left_out}." if left_out else f"{made}.")
+
+
+def _follow(client: Client, runs: list[str]) -> None:
+    bad = []
+    with progress_bar("Backfilling") as tell:
+        for done, run_id in enumerate(runs):
+            tell(done, len(runs))
+            if (ended := client.wait(run_id)["state"]) != "succeeded":
+                bad.append(f"{run_id} ({ended})")
+    if bad:
+        raise ValueError(f"{len(bad):,} of {counted(len(runs), 'run')} did not succeed: {', '.join(bad[:SHOWN_RUNS])}")
+
+
+@schedule.command(examples=["schedule history settle --limit 10", "schedule history settle --changes"])
+@name_argument
+@click.option("--changes", is_flag=True, help="List the schedule's own changes of state in place of its runs.")
+@limit_option
+@json_option
+def history(name: str, changes: bool, limit: int, as_json: bool) -> None:
+    """List a schedule's runs, newest first."""
+    client = connect()
+    zone = client.schedule(name)["zone"]
+    if not changes:
+        print_runs(client.runs(schedule=name, limit=limit), as_json, zone)
+    elif as_json:
+        print_json(client.state_changes(name, limit=limit))
+    else:
+        found = client.state_changes(name, limit=limit)
+        rows = ([moment(each["at"], zone), state(each["state"]), each["reason"]] for each in found)
+        print_table(["at", "state", "reason"], rows, empty="No changes.")
+
+
+@schedule.command(examples=["schedule why settle --at 18:30", 'schedule why settle --at "2027-01-04 18:30"'])
+@name_argument
+@click.option("--at", metavar="TIME", help="In the schedule's zone; a bare time is its latest occurrence.")
+@json_option
+def why(name: str, at: str | None, as_json: bool) -> None:
+    """Say why a schedule did or did not run."""
+    answer = connect().why(name, at)
+    if as_json:
+        print_json(answer)
+    else:
+        say(answer["sentence"])

@@ -1,0 +1,122 @@
+"""What the demo does and says. It uses the fabric as any client would."""
+
+import asyncio
+import shlex
+import shutil
+import sysconfig
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from ...broker import Event, RunEvent
+from ...config import Settings, answers
+from ...config.home import TOKEN_FILE
+from ...scheduler import DEFAULT_TENANT
+from ..client import AsyncClient
+from ..processes.demo import demo_fabric
+from .output import Styled, counted, print_table, say
+from .times import moment
+from .watching import print_event
+
+CALENDAR, SETTLE, SCAN, SYNC = "library-days", "settle-fines", "library-overdue-scan", "catalogue-sync"
+ID_WIDTH = 40
+PATIENCE_SECONDS = 60
+READING_SECONDS = 1.2  # between the parts, for a person
+
+
+class _History:
+    """Prints the runs' events once it is live, and keeps what the summary needs."""
+
+    def __init__(self) -> None:
+        self.endings: Counter[str] = Counter()
+        self.fired = asyncio.Event()  # the clock has fired a run, and it has ended
+        self.live = False
+
+    def hear(self, events: list[Event]) -> None:
+        for event in events:
+            if not isinstance(event, RunEvent) or event.tenant != DEFAULT_TENANT or not self.live:
+                continue
+            if event.state != "starting" and (event.state != "waiting" or event.attempt):
+                with suppress(BrokenPipeError):  # the tour finds that out for itself
+                    print_event(msgspec.json.decode(msgspec.json.encode(event)), ID_WIDTH)
+            if event.state not in ("waiting", "starting", "running", "stopping"):
+                self.endings[event.state] += 1
+                if event.trigger == "schedule":
+                    self.fired.set()
+
+
+async def give_tour(settings: Settings, *, stay: bool) -> None:
+    """Unless it is to `stay` for a person to explore, it ends once everything has been shown."""
+    history = _History()
+    async with demo_fabric(settings) as fabric:
+        token = (settings.home / TOKEN_FILE).read_text()
+        async with AsyncClient(fabric.url, token, DEFAULT_TENANT) as client:
+            schedules = await client.schedules()
+            _heading("Three schedules")
+            rows = (
+                [each["name"], moment(each["next_at"], each["zone"]), each["when"], each["calendar"]]
+                for each in schedules
+            )
+            print_table(["name", "next firing", "when", "calendar"], rows, empty="No schedules.")
+            fabric.scheduler.listeners.append(history.hear)
+            history.live = True
+            try:
+                await _show_features(client, READING_SECONDS if stay else 0)
+                _heading("Now the clock takes over")
+                say("Console: ", Styled(fabric.sign_in_link or fabric.url, "active"))
+                if stay:
+                    _invite(settings, fabric.url)
+                    await fabric.wait()
+                await asyncio.wait_for(history.fired.wait(), PATIENCE_SECONDS)
+            finally:
+                history.live = False
+                _sum_up(history.endings)
+
+
+async def _show_features(client: AsyncClient, pause: float) -> None:
+    await asyncio.sleep(pause)
+    _heading("A fan-out: the scan enqueues one reminder for each overdue loan")
+    await _finish(client, await client.run_now(SCAN, force=True))
+    await _finish(client, *await client.runs(job="library/send-reminder"))
+
+    await asyncio.sleep(pause)
+    _heading("A retry: the first attempt fails, and the run keeps its id")
+    await _finish(client, await client.run_now(SYNC, force=True))
+
+    await asyncio.sleep(pause)
+    _heading("A business-day calendar: a backfill of the past week runs on its open days only")
+    today = datetime.now(UTC).date()
+    first, last = today - timedelta(days=7), today - timedelta(days=1)
+    for day in await client.calendar_days(CALENDAR, first, last):
+        if not day["open"]:
+            say(Styled(f"{datetime.fromisoformat(day['day']):%a %d %b} is closed: {day['reason']}", "faint"))
+    for run_id in (await client.backfill(SETTLE, first, last))["runs"]:
+        await client.wait(run_id, PATIENCE_SECONDS)
+
+
+async def _finish(client: AsyncClient, *runs: answers.Run) -> None:
+    for run in runs:
+        await client.wait(run["id"], PATIENCE_SECONDS)
+
+
+def _invite(settings: Settings, url: str) -> None:
+    say("\nFrom another terminal:")
+    say(f"  export JOBFABRIC_HOME={shlex.quote(str(settings.home))} JOBFABRIC_URL={url}")
+    if not shutil.which("jobfabric"):  # as under `make demo`, whose environment is not activated
+        say(f'  export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH"')
+    for example in ("schedule list", f"calendar show {CALENDAR}", f"schedule why {SETTLE} --at 18:30"):
+        say(f"  jobfabric {example}")
+    say(Styled("\nCtrl-C ends the demo.\n", "faint"))
+
+
+def _sum_up(endings: Counter[str]) -> None:
+    _heading("Summary")
+    tally = ", ".join(f"{count} {state}" for state, count in endings.most_common())
+    say(f"{counted(endings.total(), 'run')}: {tally or 'none ended'}. Nothing is kept.")
+    say("To write jobs of your own: jobfabric plugin new NAME")
+
+
+def _heading(text: str) -> None:
+    say("\n", Styled(text, "strong"))

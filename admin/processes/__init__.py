@@ -1,0 +1,1 @@
+"""Starting and stopping the long-lived processes: `serve`, `worker` and `demo`."""

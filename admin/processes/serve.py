@@ -1,0 +1,124 @@
+"""The scheduler, the HTTP API and the console in one process, with a worker if asked."""
+
+import asyncio
+import fcntl
+import logging
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...config import DefinitionError, Settings, locate, read_keys, redact_url
+from ...config.home import TOKEN_FILE
+from ...jobgroups.formats import FORMATS
+from ...scheduler import DEFAULT_TENANT, Database, Operator, Scheduler
+from ...scheduler.tokens import create_sign_in_code, ensure_first_token
+from ...workers import Worker
+from ..api import HttpServer, create_app
+from ..client.target import is_loopback
+from .life import settle
+from .links import sign_in_link
+from .worker import WorkerOptions, open_bus, registered_worker
+
+log = logging.getLogger(__name__)
+
+# Transactions run on threads, and each wait for the database gives up the interpreter. By default it would take
+# five milliseconds to get it back from a busy event loop.
+SWITCH_SECONDS = 0.0005
+
+
+@dataclass(frozen=True)
+class FilesToApply:
+    paths: Sequence[str]
+    source: str
+    tenant: str | None = None
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """A started `serve`."""
+
+    scheduler: Scheduler
+    worker: Worker | None
+    url: str
+    sign_in_link: str | None  # only where it listens on loopback: elsewhere its output is a log that others read
+
+    async def wait(self) -> None:
+        """For ever, unless its worker fails."""
+        await (self.worker or asyncio.Event()).wait()
+
+
+async def serve(settings: Settings, jobs: WorkerOptions | None, files: FilesToApply | None) -> None:
+    async with started(settings, jobs, files) as fabric:
+        if fabric.sign_in_link:
+            print(f"Console: {fabric.sign_in_link} (signs in once; `jobfabric console` gives another)", flush=True)
+        await fabric.wait()
+
+
+@asynccontextmanager
+async def started(settings: Settings, jobs: WorkerOptions | None, files: FilesToApply | None) -> AsyncIterator[Fabric]:
+    """The parts stop in the reverse of this order, but for the worker, which is drained while all else still runs."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    os.environ.pop("JOBFABRIC_FIRST_TOKEN", None)  # jobs inherit the environment
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    async with AsyncExitStack() as parts, AsyncExitStack() as workers:
+        if not settings.broker_url:
+            parts.enter_context(_sole_use_of(settings.home))
+        check_port(settings)
+        database = Database(settings.database_url or f"sqlite:///{settings.home / 'jobfabric.db'}")
+        parts.push_async_callback(database.close)
+        bus = await parts.enter_async_context(open_bus(settings))
+        alone = not settings.broker_url and database.path is not None
+        scheduler = Scheduler(database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone)
+        await parts.enter_async_context(scheduler)
+        token = await ensure_first_token(scheduler, settings.home / TOKEN_FILE, settings.first_token)
+
+        worker = await workers.enter_async_context(registered_worker(bus, settings, jobs)) if jobs else None
+        if files:  # only now are the worker's jobs known, and with them which parameters are bad
+            await _apply(scheduler, files)
+
+        # Last, so that whoever sees it ready also finds its jobs and schedules.
+        url = (await parts.enter_async_context(HttpServer(create_app(scheduler), settings.host, settings.port))).url
+        local = is_loopback(url) and not settings.first_token
+        link = sign_in_link(url, await create_sign_in_code(scheduler, token)) if local else None
+        settle()
+        broker = redact_url(settings.broker_url or "the in-process bus")
+        log.info("serving at %s, on %s and %s", url, database.path or redact_url(database.url), broker)
+        yield Fabric(scheduler, worker, url, link)
+
+
+def check_port(settings: Settings) -> None:
+    """Find out that the port is in use before anything has fired. Binding alone lets no client connect."""
+    with socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((settings.host, settings.port))
+        except OSError as error:
+            raise OSError(f"cannot listen on {settings.listen}: {error.strerror}; change JOBFABRIC_LISTEN") from None
+
+
+@contextmanager
+def _sole_use_of(home: Path) -> Iterator[None]:
+    """With no broker between them, two schedulers would each take the other's worker for dead."""
+    with (home / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OSError(
+                f"another `jobfabric serve` is already using {home}; stop it, or set JOBFABRIC_HOME to another folder"
+            ) from None
+        yield
+
+
+async def _apply(scheduler: Scheduler, files: FilesToApply) -> None:
+    keys = read_keys(*files.paths)
+    try:
+        saved = await Operator(scheduler, files.tenant or DEFAULT_TENANT, "serve").apply(keys, files.source)
+    except DefinitionError as error:
+        raise ValueError(locate(error.problems, *files.paths)) from None
+    for warning in locate(saved.warnings, *files.paths).splitlines():
+        log.warning("%s", warning)
+    log.info("applied %s; calendars and schedules changed: %d", ", ".join(files.paths), len(saved.changes))

@@ -1,0 +1,83 @@
+"""A worker, by itself or within `serve`. Nothing here may import the scheduler or the web stack."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, dataclass, field
+
+from ...broker import Bus, create_bus
+from ...config import Settings
+from ...workers import Worker
+from .life import settle
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 5.0  # before saying that no scheduler has answered
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """The arguments of `Worker` that do not come from the settings."""
+
+    sources: Sequence[str]
+    processes: int | None = None
+    labels: Sequence[str] = ()
+    drain: float = 30.0
+    concurrency: int | None = None
+    memory_limit: int | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+async def work(settings: Settings, options: WorkerOptions) -> None:
+    if not settings.broker_url:
+        raise ValueError(
+            "a worker of its own needs a broker; set JOBFABRIC_BROKER_URL to the one that the scheduler uses, "
+            f"or run both in one process with `jobfabric serve --jobs {options.sources[0]}`"
+        )
+    async with open_bus(settings) as bus, registered_worker(bus, settings, options) as worker:
+        settle()
+        await worker.wait()
+
+
+@asynccontextmanager
+async def open_bus(settings: Settings) -> AsyncIterator[Bus]:
+    bus = create_bus(settings.broker_url)
+    try:
+        await bus.open()
+        yield bus
+    finally:
+        await bus.close()
+
+
+@asynccontextmanager
+async def registered_worker(bus: Bus, settings: Settings, options: WorkerOptions) -> AsyncIterator[Worker]:
+    """Entered once a scheduler knows the worker's jobs. Leaving drains it."""
+    worker = Worker(bus, secrets_dir=settings.secrets_dir, **asdict(options))
+    await worker.start()
+    try:
+        await _registration(worker)
+        groups = ", ".join(group.name for group in worker.groups)
+        log.info("worker %s is registered, with the job groups %s", worker.session, groups)
+        yield worker
+    finally:
+        log.info("draining: running jobs have %gs to end; a second signal hurries", options.drain)
+        await _drain(worker)
+
+
+async def _registration(worker: Worker) -> None:
+    outcomes = [asyncio.create_task(worker.registered.wait()), asyncio.create_task(worker.wait())]
+    try:
+        done, _ = await asyncio.wait(outcomes, timeout=PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if not done:
+            log.warning("waiting for a scheduler; is `jobfabric serve` running on the same broker and virtual host?")
+        await next(asyncio.as_completed(outcomes))
+    finally:
+        for outcome in outcomes:
+            outcome.cancel()
+
+
+async def _drain(worker: Worker) -> None:
+    while True:
+        with suppress(asyncio.CancelledError):  # another signal: stopping it again hurries it
+            return await worker.stop()

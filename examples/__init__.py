@@ -1,0 +1,1 @@
+"""Example plugins and definitions. `jobfabric demo` runs them."""
