@@ -286,7 +286,7 @@ runs = Table(
     # A scheduled run's id is its schedule and planned time: this is what keeps a firing from running twice.
     Index("runs_id", "tenant", "id", unique=True),
     Index("runs_time", "tenant", "trigger", "planned_at", "number"),
-    Index("runs_job", "tenant", "job", "planned_at", "number"),
+    Index("runs_job", "tenant", "job", "trigger", "planned_at", "number"),
     _partial("runs_trouble", "tenant", "trouble", "planned_at", "number", where="trouble IS NOT NULL"),
 )
 

@@ -25,7 +25,7 @@ def upgrade() -> None:
 
 def _tune_postgresql() -> None:
     # Room on the page lets a row be rewritten without touching its indexes.
-    for table, fill in (("runs", 45), ("successes", 45), ("sessions", 20)):
+    for table, fill in (("runs", 28), ("successes", 45), ("sessions", 20)):
         op.execute(f"ALTER TABLE {table} SET (fillfactor = {fill})")
     # Rows come and go quickly here. Giving empty pages back would take a lock that stops every turn.
     for table in ("live", "plans", "marks", "sessions", "fabric"):
@@ -375,7 +375,7 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_index("runs_id", "runs", ["tenant", "id"], unique=True)
-    op.create_index("runs_job", "runs", ["tenant", "job", "planned_at", "number"])
+    op.create_index("runs_job", "runs", ["tenant", "job", "trigger", "planned_at", "number"])
     op.create_index("runs_time", "runs", ["tenant", "trigger", "planned_at", "number"])
     op.create_index(
         "runs_trouble",
