@@ -92,16 +92,31 @@ class _Write:
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         self.columns = tuple(columns)
         types = (table.c[name].type.compile(postgresql.dialect()).split(" COLLATE")[0] for name in columns)  # type: ignore[no-untyped-call]
-        self._arrays = [f"${place}::{type_}[]" for place, type_ in enumerate(types, 1)]
         self._names = [f'"{name}"' for name in columns]
+        # Each column has two parameters: an array, and a value for all rows in case they agree (see `_parameters`).
+        arrays, values = [], []
+        for place, (name, type_) in enumerate(zip(self._names, types, strict=True)):
+            arrays.append(f"unnest(${2 * place + 1}::{type_}[]) AS {name}")
+            values.append(f"coalesce(given.{name}, ${2 * place + 2}::{type_})")
+        self._given = f"(SELECT {', '.join(arrays)}) AS given"
+        self._values = [*values[:-1], f"given.{self._names[-1]}"]
 
     def __call__(self, tx: Tx, rows: Rows) -> int:
         """Gives the number of rows written."""
         if not rows:
             return 0
         if tx.on_postgresql:
-            return tx.connection.exec_driver_sql(self._postgresql, [tuple(zip(*rows, strict=True))]).rowcount
+            return tx.connection.exec_driver_sql(self._postgresql, [_parameters(rows)]).rowcount
         return tx.connection.exec_driver_sql(self._sqlite, rows).rowcount
+
+
+def _parameters(rows: Rows) -> tuple[Any, ...]:
+    """In a batch most columns are the same in every row, and the driver's cost is by the cell."""
+    parameters: list[Any] = []
+    *columns, last = zip(*rows, strict=True)
+    for column in columns:
+        parameters += ((), column[0]) if column.count(column[0]) == len(rows) else (column, None)
+    return (*parameters, last)  # one array has to say how many rows there are
 
 
 class Insert(_Write):
@@ -117,7 +132,7 @@ class Insert(_Write):
             "replace": f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}",
         }[existing]
         into = f"INSERT INTO {table.name} ({', '.join(self._names)})"
-        self._postgresql = f"{into} SELECT * FROM unnest({', '.join(self._arrays)}) {conflict}"
+        self._postgresql = f"{into} SELECT {', '.join(self._values)} FROM {self._given} {conflict}"
         self._sqlite = f"{into} VALUES ({', '.join('?' * len(self._names))}) {conflict}"
 
 
@@ -127,9 +142,8 @@ class Update(_Write):
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         super().__init__(table, columns)
         *changed, key = self._names
+        changes = ", ".join(f"{name} = {value}" for name, value in zip(changed, self._values, strict=False))
         self._postgresql = (
-            f"UPDATE {table.name} SET {', '.join(f'{name} = given.{name}' for name in changed)}"
-            f" FROM unnest({', '.join(self._arrays)}) AS given ({', '.join(self._names)})"
-            f" WHERE {table.name}.{key} = given.{key}"
+            f"UPDATE {table.name} SET {changes} FROM {self._given} WHERE {table.name}.{key} = given.{key}"
         )
         self._sqlite = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in changed)} WHERE {key} = ?"

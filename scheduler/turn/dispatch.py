@@ -27,11 +27,12 @@ ROUNDS_PER_TURN = 8
 # Steps from lane to lane through the index, so the cost does not grow with the runs that wait in them.
 _HEADS = text(f"""
     WITH RECURSIVE lanes (lane) AS (
-        SELECT min(lane) FROM live WHERE {runs.READY}
+        SELECT (SELECT lane FROM live WHERE {runs.READY} ORDER BY lane LIMIT 1)
         UNION ALL
-        SELECT (SELECT min(lane) FROM live WHERE {runs.READY} AND lane > lanes.lane) FROM lanes WHERE lane IS NOT NULL
+        SELECT (SELECT lane FROM live WHERE {runs.READY} AND lane > lanes.lane ORDER BY lane LIMIT 1)
+        FROM lanes WHERE lane IS NOT NULL
     )
-    SELECT lane, (SELECT min(ready_at) FROM live WHERE {runs.READY} AND lane = lanes.lane)
+    SELECT lane, (SELECT ready_at FROM live WHERE {runs.READY} AND lane = lanes.lane ORDER BY ready_at LIMIT 1)
     FROM lanes WHERE lane IS NOT NULL
 """)
 _UNDER_WAY = select(live.c.job, live.c.lock, func.count()).where(runs.BOUND).group_by(live.c.job, live.c.lock)
