@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := admin broker config jobgroups scheduler timetable workers
 
-.PHONY: demo test venv pins lint links
+.PHONY: reference demo test venv pins lint links
 
 # Compiling every module up front takes longer than compiling the few that are imported.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
@@ -34,6 +34,10 @@ pins:
 	build/pins/bin/python -m pip freeze --exclude-editable > build/pins/requirements.txt
 	mv build/pins/requirements.txt requirements-dev.txt
 	rm -rf build/pins
+
+# Writes docs/commands.md and docs/settings.md from the code.
+reference:
+	$(BIN)/python docs/reference.py
 
 links:
 	@mkdir -p build/links/jobfabric
