@@ -44,7 +44,8 @@ class Router(APIRouter):
             options["openapi_extra"] = described | (options.get("openapi_extra") or {})
             parameters["body"] = body.replace(annotation=Annotated[Any, Depends(dependency)])
         answer.__signature__ = signature.replace(parameters=list(parameters.values()))  # type: ignore[attr-defined]
-        super().add_api_route(path, answer, **options | {"operation_id": endpoint.__name__})
+        options["operation_id"] = endpoint.__name__
+        super().add_api_route(path, answer, **options)
 
     def _reading(self, annotation: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
         type_, body = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, Body())

@@ -71,7 +71,7 @@ async def list_runs(
     first = read_instant("since", since, now) if since else None
     last = read_instant("until", until, now, whole_day=True) if until else None
     return await caller.reader.runs(
-        RunFilter(schedule, job, state or (), trigger, first, last), limit=limit, cursor=cursor
+        RunFilter(schedule or None, job or None, state or (), trigger, first, last), limit=limit, cursor=cursor
     )
 
 

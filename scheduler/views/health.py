@@ -24,6 +24,7 @@ UPCOMING = 10
 # Beyond these, counting would make the page slow, and a sample draws the same picture.
 COUNTED_RUNS = 20_000
 SAMPLED_RUNS = 3000
+COUNTED_SCHEDULES = 20_000
 COUNTED_TIMETABLES = 200
 
 
@@ -127,17 +128,17 @@ def _firings(view: View, end: float) -> tuple[Counter[int], int]:
     """The firings still to come in each bucket, and by how much to scale them."""
     c, tx = plans.c, view.tx
     firing = view.owns(c.key), c.state == "scheduled", (c.next_at < end) | (c.prepared_at > view.now)
-    grouped = select(c.timing, func.count(), func.sum(func.count()).over()).where(*firing).group_by(c.timing)
-    rows, step = tx.rows(grouped.limit(COUNTED_TIMETABLES + 1)), 1
-    if len(rows) > COUNTED_TIMETABLES:
-        step = int(rows[0][2]) // COUNTED_TIMETABLES + 1
+    total = tx.value(select(func.count()).where(*firing))
+    grouped = select(c.timing, func.count()).where(*firing).group_by(c.timing).limit(COUNTED_TIMETABLES + 1)
+    rows, step = tx.rows(grouped) if total <= COUNTED_SCHEDULES else None, 1
+    if rows is None or len(rows) > COUNTED_TIMETABLES:
+        step = total // COUNTED_TIMETABLES + 1
         while gcd(step, 60) > 1:  # generated schedules often go round the minutes or the hours
             step += 1
         numbered = select(c.timing, func.row_number().over().label("place")).where(*firing).subquery()
-        sample = select(numbered.c.timing).where(numbered.c.place % step == 0)
-        rows = list(Counter(tx.values(sample)).items())
+        rows = list(Counter(tx.values(select(numbered.c.timing).where(numbered.c.place % step == 0))).items())
     counts: Counter[int] = Counter()
-    for timing, sharing, *_ in rows:
+    for timing, sharing in rows:
         timetable, after = view.catalog.timetable(tx, timing), view.now
         while (first := timetable.next_after(after)) is not None and first < end:
             number = first // BUCKET_SECONDS

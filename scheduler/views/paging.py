@@ -12,7 +12,7 @@ from ..errors import Refused
 T = TypeVar("T")
 R = TypeVar("R")
 
-Number = Annotated[int, msgspec.Meta(ge=0, lt=2**63)]
+Number = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 Word = Annotated[str, msgspec.Meta(pattern=r"^[ -~]*\Z")]
 
 

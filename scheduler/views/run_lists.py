@@ -4,17 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Double, Select, Table, select, tuple_, union_all
+from sqlalchemy import BigInteger, ColumnElement, Double, Select, Table, bindparam, select, tuple_, union_all
 
 from ...config import answers as a
 from ..rules.run import FINISHED, TRIGGERS, UNFINISHED, run_id
 from ..store import runs as stored_runs
-from ..store.tables import live, runs
+from ..store.tables import live, plans, runs
 from .paging import Number, Window, Word
 from .runs import made_ahead, show_run
 from .view import View, begins_with
 
 Conditions = list[ColumnElement[bool]]
+
+_JOB_OF = select(plans.c.job).where(plans.c.key == bindparam("key"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +30,15 @@ class RunFilter:
 
 
 def run_list(view: View, wanted: RunFilter, window: Window) -> a.Page[a.Run]:
-    # A schedule's runs are one range of the ids, which sort by planned time to the second.
-    order = ("id",) if wanted.schedule else ("planned_at", "number")
-    after = window.after(tuple[Word] if wanted.schedule else tuple[float, Number])
+    # A schedule's runs are one range of the ids, which sort by planned time to the second. But few of them are of
+    # another job than its own, and looking for those in that range would read all of it.
+    by_id = bool(wanted.schedule) and wanted.job in (None, view.tx.value(_JOB_OF, key=view.key(wanted.schedule or "")))
+    order = ("id",) if by_id else ("planned_at", "number")
+    after = window.after(tuple[Word] if by_id else tuple[float, Number])
 
     def first_of(table: Table, conditions: Conditions) -> Select[Any]:
         c = table.c
-        query = select(c.number, c.planned_at, *([c.id] if wanted.schedule else []))
+        query = select(c.number, c.planned_at, c.id)
         query = query.where(*conditions, *_filters(view, table, wanted), *_beyond(table, after))
         return select(query.order_by(*(c[name].desc() for name in order)).limit(window.limit + 1).subquery())
 
@@ -45,23 +49,29 @@ def run_list(view: View, wanted: RunFilter, window: Window) -> a.Page[a.Run]:
         found = stored_runs.load(view.tx, [row.number for row in rows]).values()
         return [show_run(view, run) for run in sorted(found, key=lambda run: (-run.planned_at, -run.number))]
 
-    rows = view.tx.rows(union_all(*(first_of(*each) for each in _ranges(view, wanted))))
+    queries = [first_of(*each) for each in _ranges(view, wanted, by_id)]
+    rows = view.tx.rows(union_all(*queries)) if queries else []
     return window.page(sorted(rows, key=key, reverse=True), key, show)
 
 
-def _ranges(view: View, wanted: RunFilter) -> Iterator[tuple[Table, Conditions]]:
+def _ranges(view: View, wanted: RunFilter, by_id: bool) -> Iterator[tuple[Table, Conditions]]:
     """Sets of runs that do not overlap, and that each have an index in the list's order."""
     states = set(wanted.states or UNFINISHED + FINISHED)
     if unfinished := states.intersection(UNFINISHED):
         yield live, [live.c.state.in_(sorted(unfinished)), ~made_ahead(view)]
     c, finished = runs.c, sorted(states.intersection(FINISHED))
+    triggers = [
+        each for each in TRIGGERS if wanted.trigger in (None, each) and not (wanted.schedule and each == "enqueue")
+    ]
+    if not triggers:
+        return
     if "succeeded" not in finished:
         for state in finished:
-            yield runs, [c.trouble == state, c.trouble.is_not(None)]
-    elif wanted.schedule or wanted.job or wanted.trigger:
-        yield runs, [c.state.in_(finished)]
+            yield runs, [c.trouble == state, c.trouble.is_not(None), c.trigger.in_(triggers)]
+    elif by_id:
+        yield runs, [c.state.in_(finished), c.trigger.in_(triggers)]
     else:
-        for trigger in TRIGGERS:
+        for trigger in triggers:
             yield runs, [c.state.in_(finished), c.trigger == trigger]
 
 

@@ -49,7 +49,7 @@ def why(view: View, name: str, at: float | None) -> a.Why:
         "at": None if at is None else instant(question.at),
         "verdict": answer.verdict,
         "sentence": f"{name} {answer.sentence}.",
-        "run": answer.run and show_run(view, answer.run),
+        "run": show_run(view, answer.run) if answer.run else None,
     }
 
 
@@ -120,7 +120,7 @@ class _Question:
         """The run of the firing, or where there is none to explain, any run that was planned for then."""
         c, name = runs.c, self.plan.name
         first, last = run_id(name, floor(self.at)), run_id(name, self.until)
-        ids = c.id == first if self.fires else c.id.between(first.removesuffix("Z"), last + "~")
+        ids = c.id == first if self.fires else (c.id >= first.removesuffix("Z")) & (c.id < last + "~")
         numbers = self.view.tx.values(select(c.number).where(c.tenant == self.view.tenant, ids).order_by(c.id).limit(1))
         found = stored_runs.load(self.view.tx, numbers).values()
         return next((run for run in found if not is_ahead(self.view, run)), None)
@@ -128,7 +128,7 @@ class _Question:
     def _stretch(self) -> Run | None:
         c, name = runs.c, self.plan.name
         # No other firing has a record within a stretch, so it is the last one before.
-        earlier = c.id.between(f"{name}@", run_id(name, self.until)), c.trigger == "schedule"
+        earlier = c.id > f"{name}@", c.id <= run_id(name, self.until), c.trigger == "schedule"
         query = select(c.number).where(c.tenant == self.view.tenant, *earlier).order_by(c.id.desc()).limit(1)
         found = stored_runs.load(self.view.tx, self.view.tx.values(query)).values()
         return next((run for run in found if run.state == "missed" and (run.through or 0) >= self.at), None)

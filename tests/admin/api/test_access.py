@@ -1,0 +1,219 @@
+import asyncio
+import re
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from jobfabric.admin import ApiError
+from jobfabric.scheduler import Refused
+from jobfabric.scheduler.tokens import BadToken, ensure_first_token, open_sign_in
+from tests.support import eventually
+from tests.support.fabric import Clock, Fabric
+
+LEVELS = ["anyone", "viewer", "operator", "admin", "system"]
+OURS = {"X-Requested-With": "jobfabric"}
+NEEDS = {
+    "anyone": "GET /healthz, GET /readyz, POST session, DELETE session",
+    "viewer": """GET export, GET replanning, GET preview, GET schedules, GET schedules/{name}, GET schedules/{name}/why,
+        GET schedules/{name}/changes, GET calendars, GET calendars/{name}, GET calendars/{name}/days, GET runs,
+        GET runs/{id}, GET runs/{id}/logs, GET events, GET jobs, GET jobs/{name}, GET groups, GET workers, GET status,
+        GET overview, GET alerts, GET audit, GET channels, GET tenants, GET me, POST sign-in-codes,
+        GET /metrics""",
+    "operator": """POST schedules/{name}/pause, POST schedules/{name}/resume, POST schedules/{name}/run,
+        POST schedules/{name}/backfill, POST pause, POST resume, POST runs, POST runs/{id}/stop, POST runs/{id}/retry,
+        POST runs/{id}/resolve, POST alerts/{id}/dismiss, POST alerts/dismiss""",
+    "admin": """POST apply, POST schedules, PATCH schedules/{name}, DELETE schedules/{name},
+        POST schedules/{name}/reset, POST calendars, PATCH calendars/{name}, DELETE calendars/{name},
+        POST calendars/{name}/reset, PUT channels/{name}, DELETE channels/{name}, POST channels/{name}/test,
+        PATCH tenants/{name}, GET tokens, POST tokens, DELETE tokens/{name}""",
+    "system": "PUT groups/{name}, POST tenants, POST tenants/{name}/deactivate, POST tenants/{name}/activate",
+}
+ROUTES = {route.strip(): level for level, routes in NEEDS.items() for route in routes.split(",")}
+
+
+def refusal(call, *args, **options):
+    with pytest.raises(ApiError) as caught:
+        call(*args, **options)
+    return caught.value
+
+
+def test_every_route_with_every_role_and_a_foreign_tenant(fabric, tenant, browser):
+    served = {
+        f"{method.upper()} {path.removeprefix('/api/v1/')}"
+        for path, operations in browser.get("openapi.json").json()["paths"].items()
+        for method in operations
+    }
+    assert served == set(ROUTES), "say in NEEDS who may use each route"
+
+    callers = {(role, level): fabric.new_token(role, role, tenant) for level, role in enumerate(LEVELS[1:4], 1)}
+    callers["system viewer", 1] = fabric.new_token(f"{tenant}-viewer", "viewer", "system")
+    callers["system operator", 2] = fabric.new_token(f"{tenant}-operator", "operator", "system")
+    callers["foreign admin", 0] = fabric.new_token(tenant, "admin", "default")
+    callers["system admin", 4] = fabric.token
+    for route, needed in ROUTES.items():
+        method, path = route.split()
+        path = re.sub(r"{\w+}", tenant if path.startswith("tenants") else "0", path)
+
+        def status(token, within=tenant, method=method, path=path):
+            headers = OURS | ({"Authorization": f"Bearer {token}"} if token else {})
+            url = fabric.url + path if path.startswith("/") else path
+            return browser.request(method, url, params={"tenant": within}, headers=headers).status_code
+
+        if needed == "anyone":
+            assert status(None) in (200, 204, 422), route
+            continue
+        assert status(None) == status("jf_wrong") == 401, route
+        assert status(callers["system operator", 2], "system") == 403, route
+        for (who, level), token in callers.items():
+            expected = (200, 201, 204, 404, 422) if level >= LEVELS.index(needed) else (403,)
+            assert status(token) in expected, (route, who)
+
+
+def test_a_tenant_sees_nothing_of_another(fabric, client):
+    fabric.client.create_tenant(other := f"beside-{client.me()['tenant']}")
+    neighbour = fabric.client_with(fabric.token, other)
+    neighbour.apply({"calendars": {"private": {"type": "exclude"}}, "schedules": {"private": {"job": "shop/crash"}}})
+    run_id = neighbour.wait(neighbour.run_now("private")["id"], 30)["id"]
+    neighbour.create_token("private", "viewer")
+
+    lists = [client.schedules, client.calendars, client.runs, client.alerts, client.audit, client.tokens, client.export]
+    seen = repr([each() for each in (*lists, client.tenants, client.overview, lambda: client.event_page(after=0))])
+    assert "private" not in seen and other not in seen
+    alert_id = neighbour.alerts()[0]["id"]
+    for call, name in [(client.run, run_id), (client.logs, run_id), (client.retry, run_id), (client.why, "private")]:
+        assert refusal(call, name).status == 404
+    assert refusal(client.dismiss_alert, alert_id).status == refusal(client.revoke_token, "private").status == 404
+    assert refusal(client.edit_tenant, other, description="mine").status == 403
+
+
+def test_only_system_admins_see_system_jobs_and_worker_events(fabric, client):
+    def sight(client):
+        return repr([client.jobs(), client.groups(), client.workers()])
+
+    assert "shop/vacuum" in sight(fabric.client) and "shop/vacuum" not in sight(client)
+    assert fabric.client.event_page("worker.#", after=0)["items"]
+    assert not client.event_page("worker.#", after=0)["items"]
+
+
+def test_a_deactivated_tenant_can_look_but_runs_nothing(fabric, tenant, client):
+    assert fabric.client.deactivate_tenant(tenant)["active"] is False
+    assert client.schedule("shop-stocktake")["state"] == "disabled"
+    assert "its tenant was deactivated by system/admin" in client.why("shop-stocktake")["sentence"]
+    assert refusal(client.enqueue, "shop/greet").status == 409
+    fabric.client.activate_tenant(tenant)
+    assert client.schedule("shop-stocktake")["state"] == "scheduled"
+
+
+def test_a_token_is_listed_audited_and_revoked(fabric, client):
+    made = client.create_token("ci", "operator", expires="90d")
+    ci = fabric.client_with(made["token"])
+    assert ci.me()["role"] == "operator"
+    assert refusal(client.create_token, "ci", "viewer").status == 409
+    assert made["token"] not in repr([client.tokens(), client.audit()])
+
+    assert client.revoke_token("ci")["state"] == client.revoke_token(made["id"])["state"] == "revoked"
+    assert "revoked" in str(refusal(ci.me))
+    trail = [(each["action"], each["actor"]) for each in client.audit(subject="ci")]
+    assert trail == [("token.revoke", "ada"), ("token.create", "ada")]
+    assert client.create_token("ci", "viewer")["id"] != made["id"]
+
+
+def test_revoking_ends_a_long_poll_without_its_news(fabric, client):
+    watcher = fabric.client_with(client.create_token("watcher", "viewer")["token"])
+    position = watcher.event_page()["position"]
+    with ThreadPoolExecutor() as threads:
+        listening = len(fabric.scheduler.listeners)
+        poll = threads.submit(watcher.event_page, "run.#", after=position, wait=20)
+        eventually(lambda: len(fabric.scheduler.listeners) > listening)
+        client.revoke_token("watcher")
+        client.enqueue("shop/greet")
+        assert refusal(poll.result).status == 401
+
+
+def test_a_browser_signs_in_once_by_a_code_and_out_again(client, browser):
+    code = client.create_sign_in_code()["code"]
+    cookie = browser.post("session", json={"code": code}, headers=OURS).headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "Secure" not in cookie
+    assert browser.get("me").json()["name"] == "ada"
+    assert browser.post("session", json={"code": code}, headers=OURS).status_code == 401
+
+    kept = cookie.partition(";")[0]
+    assert browser.delete("session", headers=OURS).status_code == 204
+    assert browser.get("me", headers={"Cookie": kept}).status_code == 401
+
+
+def test_a_cookie_is_secure_under_https_and_ends_with_its_token(client, token, browser):
+    answer = browser.post("session", json={"token": token}, headers=OURS | {"X-Forwarded-Proto": "https"})
+    assert "Secure" in answer.headers["set-cookie"]
+    cookie = {"Cookie": answer.headers["set-cookie"].partition(";")[0]}
+    assert browser.get("me", headers=cookie).status_code == 200
+    client.revoke_token("ada")
+    assert browser.get("me", headers=cookie).status_code == 401
+
+
+def test_another_site_cannot_use_the_cookie(fabric, token, browser):
+    assert browser.post("session", json={"token": token}).status_code == 403
+    browser.post("session", json={"token": token}, headers=OURS)
+    for headers, status in [
+        ({}, 403),
+        (OURS | {"Origin": "http://elsewhere.example"}, 403),
+        (OURS | {"Origin": "null"}, 403),
+        (OURS | {"Sec-Fetch-Site": "same-site"}, 403),
+        (OURS | {"Sec-Fetch-Site": "same-origin"}, 200),
+        (OURS | {"Origin": fabric.url}, 200),
+    ]:
+        assert browser.post("resume", headers=headers).status_code == status, headers
+
+
+def test_tokens_and_codes_expire_and_only_digests_are_stored(tmp_path):
+    clock = Clock()
+    with Fabric(tmp_path, clock=clock) as fabric:
+        token = fabric.client.create_token("brief", "viewer", expires="1h")["token"]
+        code = fabric.client.create_sign_in_code()["code"]
+        with closing(sqlite3.connect(tmp_path / "jobfabric.db")) as database:
+            dump = "".join(database.iterdump())
+        assert not any(secret in dump for secret in (token, code, fabric.token))
+
+        assert fabric.client_with(token).me()
+        clock.set(clock() + 3601)
+        assert "expired" in str(refusal(fabric.client_with(token).me))
+        with pytest.raises(BadToken):
+            fabric.call(open_sign_in(fabric.scheduler, code, code=True))
+
+
+def test_the_first_token_among_many_schedulers(fabric, tmp_path):
+    def ensure(*folders):
+        async def together():
+            return await asyncio.gather(
+                *(ensure_first_token(fabric.scheduler, tmp_path / f / "token") for f in folders)
+            )
+
+        return fabric.call(together())
+
+    one, same, also, other = ensure("a", "a", "a", "b")
+    assert one == same == also == (tmp_path / "a/token").read_text().strip() != other
+    assert (tmp_path / "a/token").stat().st_mode & 0o777 == 0o600
+    name = fabric.client_with(one).me()["name"]
+    assert fabric.client_with(other, "system").revoke_token(name)["state"] == "revoked"
+
+    (fresh,) = ensure("a")
+    assert fabric.client_with(fresh).me()["system"] and refusal(fabric.client_with(one).me).status == 401
+
+
+def test_the_first_token_outlives_its_database(tmp_path):
+    with Fabric(tmp_path) as before:
+        pass
+    with Fabric(tmp_path, database_url=f"sqlite:///{tmp_path / 'new.db'}") as after:
+        assert after.client_with(before.token).me()["role"] == "admin"
+
+
+def test_a_given_first_token_is_adopted_but_never_promoted(fabric, tenant, tmp_path):
+    def adopt(given):
+        return fabric.client_with(fabric.call(ensure_first_token(fabric.scheduler, tmp_path / "token", given))).me()
+
+    assert adopt("a-long-token-from-the-environment")["system"]
+    assert adopt(fabric.new_token("reader", "viewer", tenant))["role"] == "viewer"
+    with pytest.raises(Refused, match="16 or more"):
+        adopt("secret")

@@ -1,0 +1,120 @@
+import base64
+import re
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from jobfabric.scheduler import StoreError
+
+
+def cursor(text):
+    return base64.urlsafe_b64encode(text.encode()).decode()
+
+
+def enqueue(fields):
+    return ("POST", "runs", '{"runs": [{"job": "shop/greet", ' + fields + "}]}")
+
+
+STOCKTAKE = "schedules/shop-stocktake"
+REFUSED = {
+    400: [
+        ("GET", "schedules/a%00b", None),
+        ("GET", "runs?job=%00", None),
+        ("POST", "apply", "{"),
+        ("POST", "apply", b'{"a": "\xff"}'),
+        enqueue(r'"key": "\ud800"'),
+        enqueue('"delay": NaN'),
+    ],
+    404: [("GET", "nothing", None), ("GET", "runs/%ED%A0%80", None), ("GET", "schedules/" + "x" * 5000, None)],
+    405: [("PUT", "runs", None)],
+    422: [
+        ("GET", "runs?cursor=!!", None),
+        ("GET", f"runs?cursor={cursor('[1, 99999999999999999999]')}", None),
+        ("GET", "runs?schedule=a&cursor=" + cursor(r'["\u0000"]'), None),
+        ("GET", f"audit?cursor={cursor('1e99')}", None),
+        ("GET", "runs?limit=0", None),
+        ("GET", "runs?state=done", None),
+        ("GET", "runs?since=99999-01-01", None),
+        ("GET", "runs/x/logs?offset=1." + "9" * 30, None),
+        ("GET", "runs/x?wait=nan", None),
+        ("GET", "events?after=" + "9" * 30, None),
+        ("GET", "events?pattern=run..x", None),
+        ("GET", "preview?when=at+25:00", None),
+        ("GET", "preview?when=at+02:00&zone=Mars", None),
+        ("GET", "calendars/x/days?from=0001-01-01&to=9999-12-31", None),
+        ("GET", f"{STOCKTAKE}/why?at=yesteryear", None),
+        ("POST", f"{STOCKTAKE}/pause", r'{"note": "\u0000"}'),
+        ("POST", f"{STOCKTAKE}/pause", '{"untill": "2h"}'),
+        ("POST", f"{STOCKTAKE}/pause", '{"until": "2001-01-01"}'),
+        ("PATCH", STOCKTAKE, '{"params": [1]}'),
+        ("PATCH", STOCKTAKE, r'{"description": "\u0000"}'),
+        ("POST", "schedules", '{"name": 5}'),
+        ("POST", "apply", "[]"),
+        ("POST", "apply", "[" * 100_000),
+        ("POST", "tokens", '{"name": "No Good", "role": "viewer"}'),
+        enqueue('"delay": 1e999'),
+        enqueue('"delay": 5, "at": "2030-01-01"'),
+        enqueue('"priority": 99999999999999999999'),
+        enqueue('"params": {"times": "many"}'),
+        enqueue('"params": {"name": ' + "[" * 300 + "]" * 300 + "}"),
+    ],
+}
+
+
+def test_bad_input_is_refused_in_one_shape(http):
+    for status, requests in REFUSED.items():
+        for method, path, body in requests:
+            answer = http.request(method, path, content=body)
+            assert answer.status_code == status, (method, path[:80], str(body)[:80], answer.text)
+            assert answer.json()["error"].keys() == {"code", "message", "problems"}
+
+
+def test_a_field_at_fault_is_named(http):
+    answer = http.post("runs", json={"runs": [{"job": "shop/greet"}, {"job": "shop/greet", "retries": -1}]})
+    assert [each["path"] for each in answer.json()["error"]["problems"]] == [["runs", "1", "retries"]]
+
+
+@pytest.mark.parametrize("at", ["1970-01-01", "1970-01-01T00:00:00+14:00", "9999-12-28T23:59:59-12:00", "36600d"])
+def test_the_ends_of_time_are_answered(client, at):
+    client.create_schedule("far", {"job": "shop/greet", "when": "at 02:00", "zone": "Pacific/Kiritimati"})
+    assert client.why("far", at)["verdict"] in ("not_created", "no_firing", "upcoming")
+    assert client.runs(schedule="far", since=at, until=at) == []
+    assert client.preview({"when": "at 02:00"}, after=at)["meaning"]
+    assert client.run(client.enqueue("shop/greet", at=at))["planned_at"]
+
+
+@pytest.mark.parametrize(
+    ("path", "known", "status"), [("pause", True, 413), ("apply", True, 413), ("apply", False, 401)]
+)
+def test_a_large_body_is_refused_before_it_is_sent(fabric, token, path, known, status):
+    address = urlsplit(fabric.url)
+    with socket.create_connection((address.hostname, address.port), 30) as connection:
+        head = f"POST /api/v1/{path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token if known else 'jf_wrong'}\r\n"
+        connection.sendall(f"{head}Content-Length: {2**30}\r\n\r\n".encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 %d" % status)
+
+
+def test_a_body_of_unknown_length_is_cut_off(http):
+    assert http.post("pause", content=(b" " * 65536 for _ in range(20))).status_code == 413
+
+
+def test_without_its_database_the_server_is_alive_but_not_ready(fabric, http, monkeypatch):
+    assert http.get(f"{fabric.url}/readyz").status_code == 200
+
+    async def refuse(_):
+        raise StoreError("cannot use the database at postgresql://inner.example/jobs")
+
+    monkeypatch.setattr(fabric.scheduler.database, "read", refuse)
+    assert [http.get(f"{fabric.url}/{each}").status_code for each in ("healthz", "readyz")] == [200, 503]
+    answer = http.get("runs")
+    assert (answer.status_code, answer.json()["error"]["code"]) == (503, "unavailable")
+    assert "inner.example" not in answer.text
+
+
+def test_the_openapi_document_is_whole_and_has_no_page_from_outside(fabric, browser):
+    answer = browser.get("openapi.json")
+    schemas = answer.json()["components"]["schemas"]
+    assert set(re.findall(r'"#/components/schemas/([^"]+)"', answer.text)) <= schemas.keys()
+    assert {"from", "state", "next_at"} <= schemas["Schedule"]["properties"].keys()
+    assert browser.get(f"{fabric.url}/docs").status_code == 404

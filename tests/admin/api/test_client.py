@@ -1,0 +1,98 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from jobfabric.admin import ApiError, AsyncClient, Client, Unreachable
+from jobfabric.admin.client import calls, requests
+from jobfabric.admin.client.target import find_token, find_url
+from tests.support import free_port
+
+
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch, tmp_path):
+    for name in ("URL", "LISTEN", "TOKEN", "TENANT"):
+        monkeypatch.delenv(f"JOBFABRIC_{name}", raising=False)
+    monkeypatch.setenv("JOBFABRIC_HOME", str(tmp_path))
+
+
+def test_it_finds_the_local_server_and_its_token(fabric, monkeypatch):
+    monkeypatch.setenv("JOBFABRIC_HOME", str(fabric.home))
+    monkeypatch.setenv("JOBFABRIC_LISTEN", "0.0.0.0:" + fabric.url.rpartition(":")[2])
+    with Client() as client:
+        assert client.url == fabric.url
+        assert client.me() == {"name": "admin", "role": "admin", "tenant": "default", "system": True}
+
+
+@pytest.mark.parametrize(
+    ("url", "token"),
+    [
+        ("http://localhost:8470", "local"),
+        ("http://[::1]:8470", "local"),
+        ("https://jobs.example", None),
+        ("http://127.0.0.1.example:8470", None),
+    ],
+)
+def test_the_local_token_stays_on_this_machine(tmp_path, url, token):
+    (tmp_path / "token").write_text("local\n")
+    assert find_token(None, url) == token
+
+
+@pytest.mark.parametrize("url", ["localhost:8470", "http://", "http://host:port", "http://me:hunter2@host"])
+def test_a_bad_address_is_refused_without_being_shown(url):
+    with pytest.raises(ApiError, match="must be like http://HOST:PORT") as caught:
+        find_url(url)
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_an_absent_server_is_one_line():
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(Unreachable, match=rf"^cannot reach the server at {url}: .*`jobfabric serve`.*\Z"):
+        Client(url).status()
+    async with AsyncClient(url) as client:
+        with pytest.raises(Unreachable, match=url):
+            await client.status()
+
+
+async def test_the_async_client_has_the_same_calls(fabric, token):
+    async with AsyncClient(fabric.url, token) as client:
+        start = (await client.event_page())["position"]
+        run = await client.wait(await client.enqueue("shop/greet", {"times": 2}), 30)
+        assert run["result"] == "hello worldhello world"
+        assert (await anext(client.events("#.succeeded", after=start)))["run_id"] == run["id"]
+        assert [part async for part in client.follow_logs(run["id"])] == []
+        with pytest.raises(ApiError, match="did you mean 'shop-stocktake'"):
+            await client.schedule("shop-stocktaek")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("CHUNK_RUNS", 4), ("CHUNK_BYTES", 200)])
+def test_chunks_and_pages_are_hidden(client, monkeypatch, limit, value):
+    monkeypatch.setattr(calls, limit, value)
+    monkeypatch.setattr(requests, "PAGE", 3)
+    made = client.enqueue_many({"job": "shop/greet", "key": str(n), "delay": 3600 + 60 * n} for n in range(10))
+    assert [(run["id"], run["key"]) for run in client.runs(limit=None)][::-1] == list(
+        zip(made, "0123456789", strict=True)
+    )
+    assert len(client.runs(limit=7)) == 7
+
+
+def test_threads_share_a_client(client):
+    with ThreadPoolExecutor(4) as threads:
+        made = threads.map(lambda n: client.wait(client.enqueue("shop/greet", {"name": str(n)}), 30), range(12))
+        assert [run["result"] for run in made] == [f"hello {n}" for n in range(12)]
+
+
+def test_what_cannot_be_sent_is_refused(client):
+    with pytest.raises(ApiError, match="no JSON form"):
+        client.enqueue("shop/greet", {"name": object()})
+    with pytest.raises(ApiError, match="limit of 1 MiB"):
+        client.run_now("shop-stocktake", {"shelves": "x" * 8_000_000})
+    with pytest.raises(ApiError, match="nothing is named"):
+        client.delete_schedule("../tokens/ada")
+
+
+def test_the_client_loads_nothing_heavy():
+    heavy = ("sqlalchemy", "fastapi", "pydantic", "httpx", "asyncio", "jobfabric.scheduler")
+    code = f"import sys; from jobfabric.admin import Client; Client(); print(*sys.modules.keys() & {heavy})"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
