@@ -11,7 +11,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from jobfabric.jobgroups.extras import install_command
+from jobfabric.config.extras import install_command
 from jobfabric.jobgroups.mail import inbound, outbound
 from jobfabric.workers.testing import run_job
 from tests.jobgroups.kit import Queues, Running, configure

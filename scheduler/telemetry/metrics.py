@@ -1,0 +1,105 @@
+"""What is measured. Counters and histograms are this scheduler's share, and gauges are the whole fabric's."""
+
+import asyncio
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sqlalchemy import func, select, text
+
+from ...broker.events import Event, RunEvent
+from ..rules.run import FINISHED
+from ..rules.session import PRESENT
+from ..service import Scheduler
+from ..store.tables import live, sessions
+from ..store.transaction import Tx
+from ..turn.turn import Timed, Turn
+
+BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14400.0)  # in seconds
+MAX_JOBS = 200  # of one tenant; a job can enqueue any name at all
+OTHER_JOBS = "other"
+
+_FINISHED = frozenset(FINISHED)
+
+
+class Instrument(NamedTuple):
+    name: str  # in OpenTelemetry's spelling
+    description: str
+    labels: tuple[str, ...]
+
+
+LATENESS = Instrument("jobfabric.run.lateness", "From when an attempt was due until its code began", ("tenant", "job"))
+DURATION = Instrument("jobfabric.run.duration", "How long an attempt's code ran", ("tenant", "job"))
+OUTCOMES = Instrument("jobfabric.runs.finished", "Runs that have finished", ("tenant", "job", "state"))
+WAITING = Instrument("jobfabric.runs.waiting", "Runs that are due and have no worker yet", ("tenant", "job"))
+WORKERS = Instrument("jobfabric.workers", "Workers that are present", ("state",))
+
+Readings = dict[tuple[str, ...], int]  # by the values of the instrument's labels
+
+
+class Histogram:
+    __slots__ = ("counts", "total")
+
+    def __init__(self) -> None:
+        self.counts = [0] * (len(BOUNDS) + 1)
+        self.total = 0.0
+
+
+class Metrics:
+    """Counts in plain numbers, since a library's instruments cost several times more for each event."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.outcomes: Counter[tuple[str, ...]] = Counter()
+        self.histograms: dict[Instrument, dict[tuple[str, str], Histogram]] = {LATENESS: {}, DURATION: {}}
+        self.recorders: dict[Instrument, Callable[[float, dict[str, str]], None]] = {}  # are given each value too
+        self._database = scheduler.database
+        self._jobs: dict[str, set[str]] = {}
+        scheduler.listeners.append(self._count)
+        scheduler.watchers.append(self._watch)
+
+    async def waiting(self) -> Readings:
+        readings = Counter({(tenant, job): 0 for tenant, jobs in self._jobs.items() for job in jobs})
+        for tenant, job, count in await self._database.read(_count_waiting):
+            readings[self._labels(tenant, job)] += count
+        return dict(readings.items())
+
+    async def workers(self) -> Readings:
+        query = select(sessions.c.state).where(text("state IN ('live', 'draining')"))
+        states = await self._database.read(lambda tx: tx.values(query))
+        return {(state,): states.count(state) for state in PRESENT}
+
+    def _labels(self, tenant: str, job: str) -> tuple[str, str]:
+        jobs = self._jobs.setdefault(tenant, set())
+        if job not in jobs and len(jobs) >= MAX_JOBS:
+            job = OTHER_JOBS
+        jobs.add(job)
+        return tenant, job
+
+    def _count(self, events: list[Event]) -> None:
+        ended = [(e.tenant, e.job, e.state) for e in events if e.state in _FINISHED and type(e) is RunEvent]
+        for (tenant, job, state), count in Counter(ended).items() if ended else ():
+            self.outcomes[*self._labels(tenant, job), state] += count
+
+    def _watch(self, turn: Turn) -> None:
+        for instrument, timed in ((LATENESS, turn.lateness), (DURATION, turn.durations)):
+            if timed:  # once the turn's commands are on their way
+                asyncio.get_running_loop().call_soon(self._observe, instrument, timed)
+
+    def _observe(self, instrument: Instrument, timed: Timed) -> None:
+        record = self.recorders.get(instrument)
+        for (tenant, job), values in timed.items():
+            labels = self._labels(tenant, job)
+            histogram = self.histograms[instrument].setdefault(labels, Histogram())
+            for value in values:
+                seconds = value if value > 0 else 0.0  # a worker's clock may be a little off
+                histogram.counts[bisect_left(BOUNDS, seconds)] += 1
+                histogram.total += seconds
+                if record:
+                    record(seconds, dict(zip(instrument.labels, labels, strict=True)))
+
+
+def _count_waiting(tx: Tx) -> list[tuple[str, str, int]]:
+    c = live.c
+    query = select(c.tenant, c.job, func.count()).where(c.state == "waiting", c.ready_at <= tx.now)
+    return list(tx.rows(query.group_by(c.tenant, c.job)))
