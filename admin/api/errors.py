@@ -39,7 +39,14 @@ class HttpError(Exception):
         self.problems = list(problems)
 
 
-EXPECTED = (HttpError, DefinitionError, RequestValidationError, HTTPException, StoreError, *_STATUSES)
+EXPECTED: tuple[type[Exception], ...] = (
+    HttpError,
+    DefinitionError,
+    RequestValidationError,
+    HTTPException,
+    StoreError,
+    *_STATUSES,
+)
 
 
 def explain(request: Request, error: Exception) -> HttpError:

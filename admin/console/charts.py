@@ -68,7 +68,7 @@ def timeline(overview: a.Overview) -> Timeline:
         if bucket["firings"]:
             says.append(f"{counted(bucket['firings'], 'firing')} to come")
         if says:
-            until = (start + step * (place + 1)).isoformat() if bucket["runs"] else None
+            until = (start + step * (place + 1) - timedelta.resolution).isoformat() if bucket["runs"] else None
             bars.append(Bar(place * width, width, _stack(+tones, most), bucket["at"], ", ".join(says), until))
     return Timeline(
         bars,

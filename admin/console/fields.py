@@ -178,7 +178,7 @@ def parameter_sections(
 
 def _type_hint(schema: Schema) -> str:
     name = type_name(schema)
-    if name in ("string", "boolean", "any") or "enum" in schema:
+    if name in ("string", "boolean", "secret", "any") or "enum" in schema:
         return ""
     return f"({name}, as JSON)" if schema.get("type") in ("array", "object") else f"({name})"
 
@@ -191,15 +191,17 @@ def calendar_fields(calendar: Mapping[str, Any], others: Sequence[str]) -> dict[
         ("exclude", "Close the marked days"),
         ("only", "Keep only the marked"),
     ]
+    defined = calendar.get("defaults", {})  # an edit can change these, but cannot take them away
+    bases = [*([] if defined.get("base") else [("", "None")]), *_named(others)]
     fields = [
         Field("description", "Description", empty='""' if calendar else None),
         Field("type", "Type", choices=types, help="What the days that the parts mark do to the base."),
-        Field("base", "Base", choices=[("", "None"), *_named(others)], help=helps["base"]),
+        Field("base", "Base", choices=bases, help=helps["base"]),
         *(
             Field(key, label(key), kind, help=text, multiline="date" in key, empty="[]" if calendar else None)
             for key, (kind, text) in CALENDAR_PARTS.items()
         ),
-        Field("valid_until", "Valid until", help=helps["valid_until"]),
+        Field("valid_until", "Valid until", placeholder=defined.get("valid_until", ""), help=helps["valid_until"]),
     ]
     return {
         field.name: replace(field, value=spell(calendar[field.name], field.kind)) if calendar.get(field.name) else field

@@ -56,6 +56,8 @@ def references(part: object) -> list[str]:
 def parameter_schema(parameters: list[Schema]) -> Schema:
     """An OpenAPI operation's parameters, as the schema of one object."""
     return {
-        "properties": {each["name"]: each.get("schema", {}) for each in parameters},
+        "properties": {
+            each["name"]: each.get("schema", {}) | {"description": each.get("description", "")} for each in parameters
+        },
         "required": [each["name"] for each in parameters if each.get("required")],
     }

@@ -70,7 +70,7 @@ class Visit:
         shared = {"visit": self, "link": self.link, "query": self.request.query_params, "me": caller.identity}
         return render(self.request, template, shared | {"can": can} | context, status_code)
 
-    async def page(self, template: str, section: str, status_code: int = 200, /, **context: Any) -> HTMLResponse:
+    async def page(self, template: str, section: str | None, status_code: int = 200, /, **context: Any) -> HTMLResponse:
         """`section` is the path of the menu entry that the page belongs to."""
         tenants = await self.reader.tenants()
         tenant: a.Tenant = next(each for each in tenants if each["name"] == self.caller.tenant)
@@ -109,7 +109,7 @@ async def error_page(request: Request, error: Exception) -> Response:
     context = {"title": title, "message": str(told), "remedy": remedy}
     if told.status != 503:
         with suppress(*EXPECTED):  # whoever cannot be identified gets the page without its menu
-            return await Visit(request, await identify(request)).page("error.html", "", told.status, **context)
+            return await Visit(request, await identify(request)).page("error.html", None, told.status, **context)
     return render(request, "error.html", context, told.status)
 
 

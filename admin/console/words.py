@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ...scheduler.rules.layers import flatten
 from ...timetable import format_duration
 
 
@@ -45,9 +46,7 @@ LOOKS = {
 _LISTED = {
     "dates": "date",
     "date_ranges": "date range",
-    "monthdays": "monthly day",
     "annual_days": "annual day",
-    "nth_open_days": "nth open day",
 }
 
 
@@ -87,9 +86,15 @@ def first_line(text: str) -> str:
     return text.strip().partition("\n")[0][:300]
 
 
+def _by_key(side: Any) -> dict[str, Any]:
+    if isinstance(side, dict):
+        return flatten(side) if isinstance(side.get("params"), dict) else side
+    return {} if side is None else {"": side}
+
+
 def differences(before: Any, after: Any) -> list[tuple[str, Any, Any]]:
     """The keys that an audited change touched, each with its old and new value."""
-    old, new = (side if isinstance(side, dict) else {} if side is None else {"": side} for side in (before, after))
+    old, new = _by_key(before), _by_key(after)
     return [(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
 
 
@@ -98,6 +103,9 @@ def rule_of(calendar: Mapping[str, Any]) -> str:
     parts = [", ".join(calendar.get("weekdays", ()))]
     parts += [f"the holidays of {', '.join(calendar['holidays'])}"] if calendar.get("holidays") else []
     parts += [f"the days of {name}" for name in calendar.get("calendars", ())]
+    for key, noun in (("monthdays", "day"), ("nth_open_days", "open day")):
+        if days := ", ".join(str(day) if day != -1 else "last" for day in calendar.get(key, ())):
+            parts.append("each month's " + (f"last {noun}" if days == "last" else f"{noun} {days}"))
     parts += [counted(len(calendar[key]), noun) for key, noun in _LISTED.items() if calendar.get(key)]
     marks, base = " and ".join(filter(None, parts)) or "no day", calendar.get("base")
     if calendar["type"] == "exclude":

@@ -32,7 +32,7 @@ def judge(status: a.Status, runs: Counter[str]) -> Verdict:
         return Verdict("warn", f"No worker can run {counted(waiting, 'schedule')}")
     if runs["succeeded"]:
         return Verdict("good", "Everything ran")
-    return Verdict("idle", "Nothing has failed, and no run has succeeded in the last 24 hours")
+    return Verdict("idle", "Nothing ran to its end in the last 24 hours")
 
 
 @router.get("/")

@@ -1,6 +1,7 @@
 // Requests to the server, and the line that tells how they went.
 
-export const { api: API, tenant: TENANT, guard: GUARD } = document.body.dataset;
+const API = "/api/v1/";
+const { tenant: TENANT, guard: GUARD } = document.body.dataset;
 
 export class Refusal extends Error {
   constructor({ message, code, problems = [] }) {

@@ -1,7 +1,7 @@
 // The year view. A click or an edit changes only the form; the server draws the year that saving it would give.
 
 import { Refusal, request } from "./api.js";
-import { bodyOf, showRefusal } from "./fields.js";
+import { bodyOf, noteChanges, showRefusal } from "./fields.js";
 import { debounced, morphChildren, parse } from "./live.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
@@ -18,7 +18,7 @@ async function draw(flip) {
     showRefusal(form, null);
     if (!flip) return;
     for (const { name, value } of page.querySelectorAll("#flipped textarea")) form.elements[name].value = value;
-    form.toggleAttribute("data-dirty", true);
+    noteChanges(form);
     readout.textContent = year.querySelector(`[data-day="${flip}"]`).title;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

@@ -35,6 +35,10 @@ export function isChanged(control) {
   return control.selectedIndex !== Math.max(0, [...control.options].findIndex((option) => option.defaultSelected));
 }
 
+export function noteChanges(form) {
+  if (form?.querySelector(".unsaved")) form.toggleAttribute("data-dirty", controlsOf(form).some(isChanged));
+}
+
 function encode(control, text = control.value) {
   if (control.type === "checkbox") return json(control.checked);
   if (!text.trim()) return control.dataset.empty ?? "null";

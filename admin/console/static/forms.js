@@ -1,7 +1,7 @@
 // Every change is a form whose `data-api` names a call of the HTTP API.
 
 import { Refusal, callApi, toast, toastOnNextPage } from "./api.js";
-import { bodyOf, controlsOf, isChanged, showRefusal } from "./fields.js";
+import { bodyOf, controlsOf, isChanged, noteChanges, showRefusal } from "./fields.js";
 import { refresh } from "./live.js";
 
 const CONFLICT =
@@ -76,10 +76,6 @@ function forget({ target }) {
   form.querySelector("output")?.replaceChildren();
 }
 
-function noteChanges({ target: { form } }) {
-  if (form?.querySelector(".unsaved")) form.toggleAttribute("data-dirty", controlsOf(form).some(isChanged));
-}
-
 function pressKey(event) {
   const { key, target } = event;
   if (key === "ArrowRight" && target.dataset.default && !target.value) {
@@ -95,7 +91,7 @@ export function handleForms() {
   document.addEventListener("submit", submit);
   document.addEventListener("click", click);
   document.addEventListener("close", forget, true);
-  document.addEventListener("input", noteChanges);
+  document.addEventListener("input", ({ target }) => noteChanges(target.form));
   document.addEventListener("keydown", pressKey);
   addEventListener("beforeunload", (event) => document.querySelector("[data-dirty]") && event.preventDefault());
 }

@@ -15,7 +15,9 @@ function follow(part) {
     const body = inForce(names.map((name) => form.elements[name]));
     try {
       const html = await (await request("POST", part.dataset.from, { body })).text();
-      if (turn === asked) morphChildren(part, parse(html).body);
+      if (turn !== asked) return;
+      morphChildren(part, parse(html).body);
+      document.getElementById(`${part.id}-echo`)?.replaceChildren(part.firstElementChild.textContent);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (turn === asked) part.textContent = error.message;

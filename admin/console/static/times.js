@@ -5,7 +5,7 @@ const DAY = { day: "numeric", month: "short" };
 const UNITS = [["year", 31557600], ["month", 2629800], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 
 const formats = {
-  clock: CLOCK,
+  clock: { ...CLOCK, weekday: "short" },
   second: { ...CLOCK, second: "2-digit" },
   minute: { ...DAY, ...CLOCK, weekday: "short" },
   exact: { ...DAY, ...CLOCK, weekday: "short", second: "2-digit" },

@@ -1,0 +1,162 @@
+"""Every page over HTTP: who may see it, what each role is offered, and what bad addresses get."""
+
+import html
+import re
+
+import httpx
+import pytest
+
+from jobfabric.admin.console.pages import access, calendars, runs, schedules
+from jobfabric.admin.console.pages import fabric as fabric_pages
+
+pytestmark = pytest.mark.xdist_group("console-pages")
+
+ROLES = ("viewer", "operator", "admin")
+ROUTES = [route for module in (access, calendars, fabric_pages, runs, schedules) for route in module.router.routes]
+NEEDS = {"/new/schedule": "admin", "/tokens": "admin", "/channels": "admin", "/parts/year/{name}": "admin"}
+OPERATING = re.compile(r"POST .*/(run|pause|resume|backfill|stop|retry|resolve|dismiss)")
+
+
+@pytest.fixture(scope="module")
+def names(fabric):
+    """The tenant `north` has one of everything, and each says `confidential`."""
+    for name in ("north", "south"):
+        fabric.client.create_tenant(name)
+    north = fabric.client_with(fabric.token, "north")
+    north.create_calendar("books", {"type": "include", "weekdays": ["mon-fri"], "description": "confidential"})
+    keys = {"job": "shop/settle", "when": "once 2099-01-05", "calendar": "books", "description": "confidential"}
+    north.create_schedule("books", keys | {"params": {"account": "confidential", "decline": True}})
+    north.create_token("confidential", "viewer")
+    north.set_channel("confidential", "json://127.0.0.1/unused")
+    return {"name": "books", "run_id": north.wait(north.run_now("books")["id"])["id"]}
+
+
+@pytest.fixture
+def http(fabric):
+    with httpx.Client(base_url=fabric.url, headers={"X-Requested-With": "test"}) as http:
+        yield http
+
+
+@pytest.fixture
+def walk(fabric, http, names):
+    def walk(token, **query):
+        """The answer of every route that needs a sign-in, by its path."""
+        if token:
+            http.post("/api/v1/session", json={"token": token}).raise_for_status()
+        return {
+            route.path: http.request(*route.methods, address(route.path), params=query)
+            for route in ROUTES
+            if route.path != "/sign-in"
+        }
+
+    def address(path):
+        return path.replace("{group}/{name}", "shop/settle").format(**names)
+
+    return walk
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_each_role_sees_its_pages_and_only_the_controls_that_it_can_use(fabric, http, walk, role):
+    answers = walk(fabric.new_token(role, role, "north"))
+    for path, answer in answers.items():
+        allowed = path != "/tenants" and NEEDS.get(path, role) == role
+        assert answer.status_code == (200 if allowed else 403), path
+
+    text = "".join(answer.text for answer in answers.values())
+    calls = set(re.findall(r'data-api="([^"]+)"(?![^>]*data-edits)', text)) - {"DELETE session"}
+    operating = set(filter(OPERATING.fullmatch, calls))
+    assert bool(operating) == (role != "viewer")
+    assert bool(calls - operating) == ("Save changes" in text) == (role == "admin")
+    assert "switcher" not in text
+    for link in set(re.findall(r'<(?:a|link)\b[^>]* href="(/[^"]*)"', text)):
+        assert http.get(html.unescape(link)).status_code == 200, link
+
+
+def test_another_tenants_admin_sees_nothing_of_it(fabric, walk):
+    token = fabric.new_token("boss", "admin", "south")
+    for path, answer in walk(token).items():
+        assert "confidential" not in answer.text, path
+        named = "{" in path and not path.startswith("/registry")
+        assert answer.status_code == (404 if named else 403 if path == "/tenants" else 200), path
+    for path, answer in walk(token, tenant="north").items():
+        assert answer.status_code == 403, path
+        assert "confidential" not in answer.text, path
+
+
+def test_a_system_admin_sees_any_tenant_and_links_keep_them_in_it(fabric, walk):
+    answers = walk(fabric.token, tenant="north")
+    for path, answer in answers.items():
+        assert answer.status_code == 200, path
+        assert answer.headers["Content-Security-Policy"].startswith("default-src 'self';")
+        if path != "/tenants":
+            links = re.findall(r'<a\b[^>]* href="(/(?!api/)[^"]*)"', answer.text.partition("<nav")[2])
+            assert all("tenant=north" in link for link in links), path
+    assert "confidential" in answers["/schedules/{name}"].text
+
+
+def test_a_stranger_is_sent_to_sign_in(walk):
+    for path, answer in walk(None).items():
+        if path.startswith("/parts/"):
+            assert answer.status_code == 401
+        else:
+            assert answer.headers["Location"].startswith("/sign-in"), path
+
+
+def test_a_sign_in_link_works_once(fabric, http):
+    link = {"code": fabric.client.create_sign_in_code()["code"]}
+    assert "<h1>Overview" in http.get("/sign-in", params=link, follow_redirects=True).text
+    http.cookies.clear()
+    assert "has been used" in http.get("/sign-in", params=link).text
+    assert not http.cookies
+
+
+@pytest.mark.parametrize("wanted", ["//example.org", "/\\example.org", "https://example.org", "/\t/example.org"])
+def test_signing_in_never_leads_to_another_site(http, wanted):
+    assert 'data-go="/"' in http.get("/sign-in", params={"next": wanted}).text
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "says"),
+    [
+        ("/nowhere", 404, "There is nothing here"),
+        ("/schedules/shop-count-stok", 404, "did you mean"),
+        ("/schedules?cursor=junk", 422, "no cursor"),
+        ("/runs?state=odd", 422, "the states are"),
+        ("/runs?since=whenever", 422, "not a date"),
+        ("/calendars/books?year=0", 422, "1970"),
+        ("/?tenant=nobody", 404, "nobody"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(fabric, http, address, status, says):
+    answer = http.get(address, headers={"Authorization": f"Bearer {fabric.token}"})
+    assert (answer.status_code, answer.headers["Content-Type"]) == (status, "text/html; charset=utf-8")
+    assert says in answer.text
+
+
+def test_the_api_keeps_its_own_errors_and_its_page_lists_every_call(fabric, http):
+    assert http.get("/api/v1/nowhere").json()["error"]["code"] == "not_found"
+    page = http.get("/reference", headers={"Authorization": f"Bearer {fabric.token}"}).text
+    paths = http.get("/api/v1/openapi.json").json()["paths"]
+    assert set(re.findall(r'<code class="name">(/[^<]*)', page)) == set(paths)
+    assert "/schedules" not in paths
+    assert set(re.findall(r'href="#(schema-[^"]+)', page)) <= set(re.findall(r'id="(schema-[^"]+)', page))
+
+
+def test_paging_keeps_the_filter_and_reaches_every_schedule(fabric, http, tenant, client):
+    client.apply({"schedules": {f"bulk-{number:03}": {"job": "shop/count-stock"} for number in range(120)}})
+    http.post("/api/v1/session", json={"token": fabric.new_token("vi", "viewer", tenant)})
+    seen, links = [], ["/schedules?search=bulk"]
+    while links:
+        page = http.get(html.unescape(links[0])).text
+        seen += re.findall(r'<tr data-key="([^"]+)', page)
+        links = re.findall(r'rel="next" href="([^"]+)', page)
+    assert seen == [f"bulk-{number:03}" for number in range(120)]
+
+
+def test_the_overview_says_when_everything_ran(fabric, http, tenant, client):
+    http.post("/api/v1/session", json={"token": fabric.new_token("vi", "viewer", tenant)})
+    assert "Everything ran" not in http.get("/").text
+    client.wait(client.enqueue("shop/settle", {"account": "main"}))
+    assert "Everything ran" in http.get("/").text
+    client.create_schedule("orphan", {"job": "gone/job", "when": "once 2099-01-01"})
+    assert "No worker can run 1 schedule" in http.get("/").text
