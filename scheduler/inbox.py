@@ -68,8 +68,8 @@ class Inbox:
         self._items = deque(item for item in self._items if isinstance(item, Message))
 
 
-def as_work(items: Iterable[Item]) -> Work:
-    work = Work()
+def as_work(items: Iterable[Item], connected: bool) -> Work:
+    work = Work(connected=connected)
     for item in items:
         if isinstance(item, Asked):
             work.acts.append(item.act)

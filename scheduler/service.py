@@ -57,6 +57,7 @@ class Scheduler:
         self.lease = lease
         self.catalog = Catalog(formats or {})
         self.listeners: list[Callable[[list[Event]], None]] = []  # told of this scheduler's events, once committed
+        self.watchers: list[Callable[[Turn], None]] = []  # shown each committed turn, before its commands go out
         self.trouble: str | None = None  # why the last turn failed
         self._alone = alone
         self._inbox = Inbox()
@@ -91,7 +92,8 @@ class Scheduler:
 
     def now(self) -> float:
         """The fabric clock, or a moment behind it."""
-        assert self._last is not None
+        if self._last is None:  # a request may come in before the first turn
+            return time.time()
         return self._last.now + time.monotonic() - self._last.began
 
     def repeat(self, duty: Callable[[], Awaitable[object]], seconds: float) -> None:
@@ -251,9 +253,15 @@ class Scheduler:
                 item.answer.set_exception(error)
 
     async def _commit(self, items: list[Item]) -> float:
-        turn = partial(take_turn, catalog=self.catalog, lease=self.lease, work=as_work(items), previous=self._last)
+        work = as_work(items, self.bus.connected)
+        turn = partial(take_turn, catalog=self.catalog, lease=self.lease, work=work, previous=self._last)
         taken = await self.database.turn(turn)
         self._last = taken.turn.tx
+        for watcher in self.watchers:
+            try:
+                watcher(taken.turn)
+            except Exception:  # the turn is committed, and must not be taken for one that failed
+                log.exception("a watcher failed")
         for session, command in taken.turn.commands.items():
             command.sent_at = self.now()
             for body in bodies(command):

@@ -56,7 +56,7 @@ class Session:
         self._void_through = 0
         self._number = 0
         self._first_left = math.inf
-        self._register_at = self._heartbeat_at = 0.0
+        self._register_at = self._heartbeat_at = self._reported_at = 0.0
         self._register_pause = RETRY_SECONDS
         self._report_at = math.inf
         self._report_timer: asyncio.Handle | None = None
@@ -191,7 +191,9 @@ class Session:
                 self._register(now)
         elif self._bus.connected:
             self._send(self.outbox.overdue(now))
-            if now >= self._heartbeat_at:
+            # A scheduler that is frozen, or has lost its database, keeps its share of the reports unanswered.
+            in_danger = 0 < self._lease.expires_at - now < self._lease.seconds * 0.6
+            if now >= self._heartbeat_at or (in_danger and now >= self._reported_at + self._lease.seconds / 30):
                 self._report(heartbeat=True)
 
     def _register(self, now: float) -> None:
@@ -243,6 +245,7 @@ class Session:
         if heartbeat:
             report.held = sorted(self.outbox.held)
             self._heartbeat_at = now + (RETRY_SECONDS if self.state == "left" else self._lease.seconds / 6)
+        self._reported_at = now
         self._lease.sent(self._number, now)
         self._send([self.outbox.pack(report, now)])
         self._changed(True)

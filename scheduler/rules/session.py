@@ -45,7 +45,7 @@ class Session(msgspec.Struct, gc=False):
         """Take the claim of a report that is newer than all before it."""
         self.reported, self.seen_at, self.claimed_at = report.number, now, min(report.at, now)
         self.bound = max(self.bound, report.received)  # a restored database is behind the worker
-        on_the_way = self.bound - report.received
+        on_the_way = self.bound - max(report.received, self.void_through)
         claim = report.claim
         self.processes = max(0, claim.processes - on_the_way)
         self.shared = max(0, claim.shared - on_the_way)

@@ -4,7 +4,7 @@ from zlib import crc32
 
 from ...broker.messages import Update
 from ...timetable import format_duration
-from .run import BEHIND, FREE, NEEDY, Run
+from .run import BEHIND, FREE, NEEDY, Run, read_story
 
 MAX_LOSSES = 3  # how often a lost run of an idempotent job is tried again
 MAX_RETRY_DELAY = 3600.0
@@ -39,8 +39,7 @@ def report(run: Run, update: Update, now: float) -> None:
 
 def _end_attempt(run: Run, update: Update, at: float, now: float) -> None:
     outcome, reason = update.state, update.reason
-    # Someone who stopped the run, or settled it while it was lost, wants no further attempt.
-    wanted = run.state in ("starting", "running", "waiting", "lost")
+    wanted = _still_wanted(run)
     run.binding = None
     if outcome == "interrupted":
         if wanted:
@@ -58,6 +57,13 @@ def _end_attempt(run: Run, update: Update, at: float, now: float) -> None:
     run.move(outcome, at, reason, outcome)
 
 
+def _still_wanted(run: Run) -> bool:
+    """Someone who stopped the run, or settled it while it was lost, wants no further attempt."""
+    if run.state == "lost":
+        return (*read_story(run.story), *run.steps)[-2].state != "stopping"
+    return run.state in ("starting", "running", "waiting")
+
+
 def retry_delay(run: Run) -> float:
     """Doubles with each failure. The jitter, up to a quarter more, keeps runs that failed together apart."""
     first = run.rules.retry_delay
@@ -69,10 +75,12 @@ def retry_delay(run: Run) -> float:
 def hand_back(run: Run, now: float) -> None:
     """The attempt provably never began, so it does not count."""
     run.binding = None
-    if run.state == "stopping":
+    if _still_wanted(run):
+        _wait(run, now, run.ready_at or now, "its worker handed it back unstarted", "returned")
+    elif run.state == "stopping":
         run.move("stopped", now, run.reason, "returned")
-    elif run.state == "lost" or not run.finished:
-        _wait(run, now, min(run.ready_at or now, now + 1), "its worker handed it back unstarted", "returned")
+    elif run.state == "lost":
+        run.move("stopped", now, "it was asked to stop before it began", "returned")
     run.attempts -= 1
 
 
@@ -88,15 +96,11 @@ def lose(run: Run, now: float, reason: str) -> None:
         run.move("lost", now, reason, "lost")
 
 
-def _wait(run: Run, at: float, ready_at: float, reason: str, outcome: str) -> None:
-    run.hold = _hold_on_return(run) if run.finished else FREE
-    run.ready_at = ready_at
+def _wait(run: Run, at: float, ready_at: float, reason: str, outcome: str | None = None) -> None:
+    if run.finished:  # it comes back, and takes its place behind those made meanwhile
+        run.hold = BEHIND if run.schedule and run.rules.overlap != "allow" else FREE
+    run.ready_at = max(ready_at, run.planned_at)  # it may have been stopped early, or the clock stepped back
     run.move("waiting", at, reason, outcome)
-
-
-def _hold_on_return(run: Run) -> int:
-    """A finished run that comes back takes its place behind those made meanwhile."""
-    return BEHIND if run.schedule and run.rules.overlap != "allow" else FREE
 
 
 def stop(run: Run, now: float, reason: str) -> None:
@@ -108,11 +112,9 @@ def stop(run: Run, now: float, reason: str) -> None:
 
 def reopen(run: Run, now: float, reason: str) -> None:
     """Give a finished run one more attempt."""
-    run.hold = _hold_on_return(run)
-    run.ready_at = now
     run.result = None
     run.policy = run.rules.for_request().to_text()
-    run.move("waiting", now, reason)
+    _wait(run, now, now, reason)
 
 
 def release(run: Run) -> None:

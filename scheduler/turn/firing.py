@@ -171,7 +171,7 @@ def take_back_after_outage(turn: Turn) -> None:
 def _rewind(turn: Turn, of: dict[str, Plan], untouched: Sequence[tuple[int, str, float]]) -> None:
     numbers = []
     for number, key, planned_at in untouched:
-        if (plan := of.get(key)) and plan.prepared_at == planned_at:
+        if (plan := of.get(key)) and plan.fired_at < planned_at == plan.prepared_at:
             plan.prepared_at = None
             plan.aim_at(planned_at)
             numbers.append(number)

@@ -115,6 +115,8 @@ def _aim(turn: Turn, old: Plan | None, plan: Plan) -> None:
     state, reason = plan.state, plan.reason
     if old:
         plan.fired_at, plan.prepared_at, plan.pruned_through = old.fired_at, old.prepared_at, old.pruned_through
+        if not _same_course(old, plan):  # what could not be taken back stays, even if the clock goes back
+            plan.fired_at = plan.accounted_through
     if plan.timing and plan.active_since is not None:
         try:
             timetable = turn.catalog.timetable(turn.tx, plan.timing)

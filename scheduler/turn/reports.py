@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 
 from ...broker.messages import MAX_REASON_CHARS, MAX_RESULT_BYTES, MAX_STACK_CHARS, NO_RESULT, Report, Update
 from ..rules import transitions
-from ..rules.run import Run, read_story
+from ..rules.run import BEHIND, Run, read_story
 from ..rules.session import Session
 from ..store import runs
 from ..store.alerts import Alert
@@ -15,7 +15,8 @@ from ..store.bulk import Insert
 from ..store.tables import STACK_PART, SYSTEM_TENANT, live, logs
 from .enqueues import enqueue_for_jobs
 from .replanning import replan
-from .sessions import bound_to, find_session, welcome
+from .sequels import release_next
+from .sessions import bound_to, find_session, lost_unheard_of, welcome
 from .starts import send_starts
 from .turn import Turn
 
@@ -25,7 +26,7 @@ _insert_logs = Insert(logs, existing="keep")
 
 def take_reports(turn: Turn, received: Sequence[tuple[Report, str | None]]) -> None:
     """Each report comes with the broker user who sent it."""
-    reports, newest = [], {}
+    reports, newest, revived = [], {}, []
     for report, user in received:
         session = find_session(turn, report.session)
         if session is None:
@@ -37,16 +38,22 @@ def take_reports(turn: Turn, received: Sequence[tuple[Report, str | None]]) -> N
             turn.command(session.id).committed.append(report.number)
             reports.append(report)
             if report.number > session.reported:
+                if session.state == "lost":
+                    revived.append(session)
                 _hear(turn, session, report)
                 if report.held is not None or report.state == "left":
                     newest[session.id] = report
     _store(turn, reports)
+    for session in revived:
+        # These are void, so none can begin now. The worker hands back those that it never had, and they are not lost.
+        send_starts(turn, lost_unheard_of(turn, session))
     for id_, report in newest.items():
         (_see_off if report.state == "left" else _reconcile)(turn, turn.sessions[id_], report)
 
 
 def _hear(turn: Turn, session: Session, report: Report) -> None:
-    was_reachable = session.reachable(turn.now, turn.lease)
+    # With room to spare, since a step back of the clock too small to notice may have brought it within reach.
+    was_reachable = session.reachable(turn.now, turn.lease / 2)
     session.hear(report, turn.now)
     turn.touch(session)
     if session.state != report.state:
@@ -83,6 +90,8 @@ def _store(turn: Turn, reports: list[Report]) -> None:
     _insert_logs(turn.tx, log_rows)
     enqueue_for_jobs(turn, asked)
     turn.save(list(changed.values()))
+    if returning := {run.plan for run in changed.values() if run.plan and run.hold == BEHIND}:
+        release_next(turn, returning)
     if halts:
         replan(turn, halts.keys(), halts=halts)
 
@@ -98,6 +107,11 @@ def _apply(turn: Turn, run: Run, update: Update) -> None:
             run.result = _result_text(update.result)
         except (ValueError, RecursionError) as error:
             update.state, update.reason, update.retry = "failed", f"its result cannot be stored: {error}", False
+    if update.started_at is not None:
+        if run.state == "starting":
+            turn.lateness[run.tenant, run.job].append(update.started_at - run.ready_at)
+        if update.finished_at is not None:
+            turn.durations[run.tenant, run.job].append(update.finished_at - update.started_at)
     transitions.report(run, update, turn.now)
 
 

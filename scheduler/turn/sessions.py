@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, text, update
+from sqlalchemy import bindparam, select, text, update
 
 from ...broker.messages import Probe, Register
 from ..rules import transitions
 from ..rules.run import Run
 from ..rules.session import PRESENT, Session
-from ..store import records, runs
+from ..store import records, runs, tables
 from ..store.bulk import among
 from ..store.tables import live, plans
 from .turn import Turn
@@ -18,6 +18,10 @@ PROBES_PER_LEASE = 10
 MAX_PROBE_GAP = 0.4  # of a lease; a longer silence means that heartbeats could not get through either
 
 _BOUND_TO = runs.select_live.where(among(live.c.session, "sessions"), runs.BOUND)
+_c = tables.runs.c
+_LOST_UNHEARD_OF = select(_c.number).where(
+    _c.trouble.is_not(None), _c.trouble == "lost", _c.session == bindparam("id"), _c.started_at.is_(None)
+)
 _UNPARK = (
     update(plans).where(text("lag <> 0 AND lag = 1"), among(plans.c.job, "jobs")).values(look_at=bindparam("look"))
 )
@@ -61,6 +65,11 @@ def welcome(turn: Turn, session: Session) -> None:
 
 def bound_to(turn: Turn, session: Session) -> list[Run]:
     return runs.read_live(turn.tx, _BOUND_TO, sessions=[session.id])
+
+
+def lost_unheard_of(turn: Turn, session: Session) -> list[Run]:
+    """The runs that were lost with the session before it had said that they began."""
+    return list(runs.load(turn.tx, turn.tx.values(_LOST_UNHEARD_OF, id=session.id)).values())
 
 
 def take_probes(turn: Turn, probes: Sequence[Probe]) -> None:

@@ -19,7 +19,7 @@ from .firing import NEXT_LOOK, fire_due, take_back_after_outage
 from .replanning import NEWEST_MARK, replan_marked
 from .reports import take_reports
 from .sequels import follow_up
-from .sessions import Admission, admit, take_probes
+from .sessions import Admission, admit, take_probes, welcome
 from .timers import NEXT_CHECK, check_deadlines
 from .turn import Fabric, Turn
 
@@ -47,6 +47,7 @@ class Work:
     reports: list[tuple[Report, str | None]] = field(default_factory=list)  # each with its broker user
     probes: list[Probe] = field(default_factory=list)
     acts: list[Act] = field(default_factory=list)
+    connected: bool = True  # to the bus; what is bound or offered without it would only be kept from other schedulers
 
 
 @dataclass(slots=True)
@@ -79,7 +80,8 @@ def take_turn(tx: Tx, catalog: Catalog, lease: float, work: Work, previous: Tx |
     if check_at is not None and check_at <= now:
         check_deadlines(turn)
     follow_up(turn)
-    dispatch(turn)
+    if work.connected:
+        dispatch(turn)
 
     if (
         work.admissions
@@ -106,6 +108,7 @@ def _watch_the_clock(turn: Turn, previous: Tx | None) -> None:
     fabric, tx, now = turn.fabric, turn.tx, turn.now
     if now - fabric.turned_at > OUTAGE_SECONDS:  # which is also what a clock stepped forward looks like
         fabric.down_from, fabric.down_until = fabric.turned_at, now
+        fabric.probing_since = now  # the heartbeats of that time may still be held by another scheduler
         take_back_after_outage(turn)
         turn.wake_by(now)
         for session in turn.sessions:
@@ -117,6 +120,7 @@ def _watch_the_clock(turn: Turn, previous: Tx | None) -> None:
         for present in turn.sessions.values():
             present.seen_at = min(present.seen_at, now)
             turn.touch(present)
+            welcome(turn, present)
     if previous is not None:
         least, most = tx.asked - previous.began, tx.began - previous.asked
         passed = now - previous.now

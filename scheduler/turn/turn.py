@@ -25,6 +25,8 @@ from ..store.transaction import Tx
 
 MAX_EVENT_RESULT_CHARS = 1000
 
+Timed = defaultdict[tuple[str, str], list[float]]  # seconds, by tenant and job
+
 _PRESENT = records.sessions.select.where(text("state IN ('live', 'draining')"))
 _append_history = Insert(tables.history)
 _append_phases = Insert(tables.phases, existing="replace")
@@ -63,6 +65,8 @@ class Turn:
         self.unlocked: set[str] = set()  # locks that may have come free
         self.events: defaultdict[str, list[Event]] = defaultdict(list)  # by tenant
         self.logged: list[RunEvent] = []  # for the service log
+        self.lateness: Timed = defaultdict(list)  # of the attempts that were reported to have begun
+        self.durations: Timed = defaultdict(list)  # and to have ended
         self.alerts: list[alerts.Alert] = []
         self.audit: list[audit.Entry] = []
         self.commands: dict[str, Command] = {}

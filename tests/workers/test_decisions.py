@@ -1,6 +1,7 @@
 """The worker's pure decisions."""
 
 import itertools
+import pickle
 import random
 from collections import deque
 from types import SimpleNamespace
@@ -25,6 +26,12 @@ def test_the_repeat_filter_agrees_with_a_set():
         assert repeats.admit(binding) == (binding not in seen)
         seen.add(binding)
         assert repeats.highest == max(seen)
+
+
+def test_a_binding_that_never_comes_does_not_make_the_repeat_filter_grow():
+    repeats = RepeatFilter()
+    assert all(map(repeats.admit, range(2, 10_000)))
+    assert len(pickle.dumps(repeats)) < 200
 
 
 def test_the_clock_takes_the_quickest_command_and_follows_steps():

@@ -135,6 +135,13 @@ async def test_an_outage_closes_windows_and_loses_no_result(fabric, tmp_path):
     await eventually_async(lambda: scheduler.reports[-1].claim.processes)
 
 
+async def test_unanswered_heartbeats_come_more_often_before_the_lease_lapses(fabric):
+    scheduler = await fabric(lease=2)
+    scheduler.deaf = True
+    await eventually_async(lambda: scheduler.ignored and not scheduler.ignored[-1].claim.processes)
+    assert sum(bool(report.claim.processes) for report in scheduler.ignored) > 7  # there are 6 in a quiet lease
+
+
 async def test_enqueues_wait_for_the_store_and_come_before_the_outcome(fabric, tmp_path):
     scheduler = await fabric()
     flushed = tmp_path / "flushed"
