@@ -94,10 +94,21 @@ class Settings(BaseSettings):
     ping_url: Annotated[str, _url("http", "https")] | None = Field(
         default=None, repr=False, description="An outside address that a scheduler calls while it is healthy."
     )
+    backup_dir: HomePath | None = Field(
+        default=None, description="The folder that backups are written to. Without it, `backups` in the home folder."
+    )
     secrets_dir: HomePath | None = Field(default=None, description="For workers: the folder that holds secrets.")
     worker_config: HomePath | None = Field(
         default=None, description="For workers: the TOML file that names commands, brokers, mail servers and folders."
     )
+
+    @property
+    def store_url(self) -> str:
+        return self.database_url or f"sqlite:///{self.home / 'jobfabric.db'}"
+
+    @property
+    def backup_folder(self) -> Path:
+        return (self.backup_dir or self.home / "backups").absolute()
 
     @property
     def host(self) -> str:

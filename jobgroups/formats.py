@@ -5,6 +5,8 @@ The scheduler is given these, so that a bad selector or pattern is refused when 
 
 from collections.abc import Callable
 
+from ..timetable import parse_duration
+
 
 def _selector(text: str) -> object:
     from .selector import Selector
@@ -18,4 +20,8 @@ def _like(text: str) -> object:
     return Like(text)
 
 
-FORMATS: dict[str, Callable[[str], object]] = {"jms-selector": _selector, "sql-like": _like}
+FORMATS: dict[str, Callable[[str], object]] = {
+    "jms-selector": _selector,
+    "sql-like": _like,
+    "jobfabric-duration": parse_duration,
+}

@@ -8,7 +8,8 @@ from fastapi import APIRouter, FastAPI, Request
 
 from ...config import answers as a
 from ...scheduler import Scheduler, StoreError
-from . import definitions, fabric, runs, schedules, tenants
+from ...scheduler.telemetry import Metrics
+from . import definitions, fabric, metrics, runs, schedules, tenants
 from .errors import HttpError, handle_errors
 from .openapi import describe
 from .sign_in import router as sign_in_router
@@ -47,9 +48,10 @@ def create_app(scheduler: Scheduler) -> FastAPI:
     # FastAPI's own pages for the document would load their scripts from outside.
     app = FastAPI(title="jobfabric", openapi_url="/api/v1/openapi.json", docs_url=None, redoc_url=None)
     app.state.scheduler = scheduler
+    app.state.metrics = Metrics(scheduler)
     app.state.closing = False  # ends long polls
     handle_errors(app)
-    for router in (*_ROUTERS, _probes):
+    for router in (*_ROUTERS, _probes, metrics.router):
         app.include_router(router, responses=_FAILURES)
     body_types = [each for router in _ROUTERS for each in router.body_types]
     app.openapi = cache(partial(describe, app, body_types))  # type: ignore[method-assign]

@@ -33,6 +33,7 @@ COMMANDS = {
         "token": "access.token",
         "channel": "alerts.channel",
         "audit": "access.audit",
+        "restore": "restoring.restore",
     },
     "With no server": {
         "preview": "previewing.preview",

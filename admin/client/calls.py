@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Required, TypedDict
 
 from ...config import answers as a
+from ...config.telemetry import current_traceparent
 from .requests import When, get, given, listing, part, send, to_json
 from .steps import Emit, Send, Steps, StreamSteps, call, stream
 
@@ -239,7 +240,7 @@ def _enqueue_chunk(chunk: list[dict[str, Any]]) -> Steps[list[str]]:
 
 
 def _spelled(request: EnqueueRequest) -> dict[str, Any]:
-    fields = given(**request)
+    fields = given(traceparent=current_traceparent()) | given(**request)
     if isinstance(fields.get("delay"), timedelta):
         fields["delay"] = fields["delay"].total_seconds()
     return fields

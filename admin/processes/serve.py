@@ -9,18 +9,23 @@ import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ...config import DefinitionError, Settings, locate, read_keys, redact_url
 from ...config.home import TOKEN_FILE
 from ...jobgroups.formats import FORMATS
 from ...scheduler import DEFAULT_TENANT, Database, Operator, Scheduler
+from ...scheduler.notices import PING_SECONDS, Courier, ping
+from ...scheduler.telemetry import exporting
 from ...scheduler.tokens import create_sign_in_code, ensure_first_token
 from ...workers import Worker
-from ..api import HttpServer, create_app
+from ..api import HttpServer
 from ..client.target import is_loopback
+from ..console import create_app
 from .life import settle
 from .links import sign_in_link
+from .upkeep import hosting_store
 from .worker import WorkerOptions, open_bus, registered_worker
 
 log = logging.getLogger(__name__)
@@ -52,7 +57,7 @@ class Fabric:
 
 
 async def serve(settings: Settings, jobs: WorkerOptions | None, files: FilesToApply | None) -> None:
-    async with started(settings, jobs, files) as fabric:
+    async with started(settings, jobs, files) as fabric, hosting_store(fabric.scheduler.bus, settings):
         if fabric.sign_in_link:
             print(f"Console: {fabric.sign_in_link} (signs in once; `jobfabric console` gives another)", flush=True)
         await fabric.wait()
@@ -68,12 +73,17 @@ async def started(settings: Settings, jobs: WorkerOptions | None, files: FilesTo
         if not settings.broker_url:
             parts.enter_context(_sole_use_of(settings.home))
         check_port(settings)
-        database = Database(settings.database_url or f"sqlite:///{settings.home / 'jobfabric.db'}")
+        database = Database(settings.store_url)
         parts.push_async_callback(database.close)
         bus = await parts.enter_async_context(open_bus(settings))
         alone = not settings.broker_url and database.path is not None
         scheduler = Scheduler(database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone)
+        app = create_app(scheduler)
+        await parts.enter_async_context(exporting(scheduler, app.state.metrics))
         await parts.enter_async_context(scheduler)
+        await parts.enter_async_context(Courier(scheduler))
+        if settings.ping_url:
+            scheduler.repeat(partial(ping, scheduler, settings.ping_url), PING_SECONDS)
         token = await ensure_first_token(scheduler, settings.home / TOKEN_FILE, settings.first_token)
 
         worker = await workers.enter_async_context(registered_worker(bus, settings, jobs)) if jobs else None
@@ -81,7 +91,7 @@ async def started(settings: Settings, jobs: WorkerOptions | None, files: FilesTo
             await _apply(scheduler, files)
 
         # Last, so that whoever sees it ready also finds its jobs and schedules.
-        url = (await parts.enter_async_context(HttpServer(create_app(scheduler), settings.host, settings.port))).url
+        url = (await parts.enter_async_context(HttpServer(app, settings.host, settings.port))).url
         local = is_loopback(url) and not settings.first_token
         link = sign_in_link(url, await create_sign_in_code(scheduler, token)) if local else None
         settle()

@@ -27,6 +27,7 @@ class Courier:
         self._scheduler = scheduler
         self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "notices")
         self._sending: set[asyncio.Task[None]] = set()
+        self._stuck: set[str] = set()
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -57,14 +58,25 @@ class Courier:
         return begun
 
     async def _deliver(self, delivery: Delivery) -> None:
-        tenant, failure = delivery.tenant, None
-        message = delivery.top.message(tenant, self._scheduler.now())
-        try:
-            await asyncio.get_running_loop().run_in_executor(
-                self._threads, services.send, tenant, delivery.url, message
+        if failure := await self._send(delivery):
+            log.warning(
+                "could not notify the channel %s: %s", delivery.channel, failure, extra={"tenant": delivery.tenant}
             )
-        except services.Undelivered as cause:
-            failure = str(cause)
-            log.warning("could not notify the channel %s: %s", delivery.channel, failure, extra={"tenant": tenant})
         with suppress(StoreError):  # the hold runs out, and it is sent again
             await self._scheduler.act(partial(sorting.settle, delivery=delivery, failure=failure))
+
+    async def _send(self, delivery: Delivery) -> str | None:
+        """Says why it failed. A thread cannot be stopped, so an address that has kept one is given no other."""
+        if delivery.url in self._stuck:
+            return "the service has still not finished an earlier answer"
+        message = delivery.top.message(delivery.tenant, self._scheduler.now())
+        call = self._threads.submit(services.send, delivery.tenant, delivery.url, message)
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(call), services.SEND_SECONDS)
+        except services.Undelivered as cause:
+            return str(cause)
+        except TimeoutError:
+            self._stuck.add(delivery.url)
+            call.add_done_callback(lambda _: self._stuck.discard(delivery.url))
+            return f"the service did not answer within {services.SEND_SECONDS} s"
+        return None

@@ -51,7 +51,7 @@ def send(tenant: str, url: str, notice: Notice) -> None:
         notice.body or notice.title, notice.title, notice.tone, apprise.NotifyFormat.TEXT, log_level=logging.WARNING
     ) as result:
         if not result:
-            raise Undelivered(_cause(" ".join(entry.message for entry in result.logs()), result.timeout_count > 0))
+            raise Undelivered(_cause(" ".join(entry.message for entry in result.logs())))
 
 
 def _service(tenant: str, url: str) -> "NotifyBase":
@@ -61,7 +61,8 @@ def _service(tenant: str, url: str) -> "NotifyBase":
     trusted = tenant == SYSTEM_TENANT
     # A URL can name a template or a key, as a file or as an address to fetch.
     barred = None if trusted else "*"
-    asset = apprise.AppriseAsset(service_timeout=SEND_SECONDS, reject_path=barred, reject_url=barred)
+    # With a timeout of its own, Apprise would send on one small pool, where dead services hold up the others.
+    asset = apprise.AppriseAsset(service_timeout=0, async_mode=False, reject_path=barred, reject_url=barred)
     asset.app_id = asset.app_desc = "jobfabric"
     try:
         service = apprise.Apprise.instantiate(url, asset)
@@ -75,15 +76,16 @@ def _service(tenant: str, url: str) -> "NotifyBase":
     if not trusted and type(service).__module__.split(".")[2] in _LOCAL_SERVICES:
         raise Refused(f"{conceal(url)} acts on the scheduler's own machine, so only the system tenant may use it")
     service.optional = False  # or a failure would pass for a delivery
+    service.retry = 0
+    service.socket_connect_timeout = min(service.socket_connect_timeout, SEND_SECONDS / 3)
+    service.socket_read_timeout = min(service.socket_read_timeout, SEND_SECONDS / 2)
     return service
 
 
-def _cause(logged: str, timed_out: bool) -> str:
+def _cause(logged: str) -> str:
     """Apprise's own words may quote a token, so they are sorted, not repeated."""
     if status := re.search(r"(?:error|status)[= ]+([1-5]\d\d)\b", logged):
         return f"the service answered with status {status[1]}"
-    if timed_out:
-        return f"the service did not answer within {SEND_SECONDS} s"
     if "connection" in logged.lower():
-        return "the connection to the service failed"
+        return "the service could not be reached, or did not answer"
     return "the service did not accept it"

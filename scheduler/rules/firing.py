@@ -103,7 +103,7 @@ def _wait_for_worker(plan: Plan, timetable: Timetable, due: float, out: Fired) -
     plan.lag, plan.look_at = OUTAGE, None
     if patience is None:
         return
-    _miss_through(plan, timetable, due - patience, f"no live worker offered {plan.job}", out)
+    miss_through(plan, timetable, due - patience, f"no live worker offered {plan.job}", out)
     if plan.due_at is not None:
         # The count need not be brought up to date at every firing.
         nap = min(MAX_NAP_SECONDS, max(0.5, patience / 10))
@@ -115,10 +115,10 @@ def _catch_up(plan: Plan, timetable: Timetable, outage_end: float, due: float, c
     too_old = 0.0 if rules.grace is None else min(outage_end, due - rules.grace)
     if rules.catch_up == "latest" and (latest := timetable.last_until(outage_end)) is not None:
         too_old = max(too_old, latest - 1)
-    _miss_through(plan, timetable, too_old, cause, out)
+    miss_through(plan, timetable, too_old, cause, out)
 
 
-def _miss_through(plan: Plan, timetable: Timetable, limit: float, cause: str, out: Fired) -> None:
+def miss_through(plan: Plan, timetable: Timetable, limit: float, cause: str, out: Fired) -> None:
     first = plan.next_at
     if first is None or first > limit:
         return
@@ -153,9 +153,7 @@ def _fire_due(plan: Plan, timetable: Timetable, unfinished: list[str], due: floa
         plan.fired_at = plan.next_at
         admit(plan, _take_next(plan, timetable), unfinished, moment.now, out)
     if moment.editing:
-        _miss_through(
-            plan, timetable, due, f"the schedule was changed while over {FIRINGS_ON_EDIT} firings behind", out
-        )
+        miss_through(plan, timetable, due, f"the schedule was changed while over {FIRINGS_ON_EDIT} firings behind", out)
     elif backlog and plan.next_at is not None:
         plan.lag = BACKLOG
 

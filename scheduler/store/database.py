@@ -1,8 +1,9 @@
 """Runs transactions off the event loop, so that no query and no long decision delays a heartbeat or a request."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -55,19 +56,15 @@ class Database:
     def __init__(self, url: str, clock: Callable[[], float] | None = None) -> None:
         """`clock` stands in for the database's own."""
         self.url = url
-        self.path: Path | None = None  # of a SQLite file
+        self.path = sqlite_path(url)
         self._clock = clock
-        scheme, _, rest = url.partition("://")
-        if scheme == "sqlite" and rest.startswith("/") and rest != "/:memory:":
-            self.path = Path(rest[1:]).expanduser().absolute()
+        if self.path:
             # One connection does all the writing: two that checkpoint at once can corrupt the file in older SQLite.
             self._pools = dict.fromkeys(Mode, _Pool(partial(SqliteLink, self.path, Mode.TURN), 1))
             self._pools[Mode.READ] = _Pool(partial(SqliteLink, self.path, Mode.READ), READERS)
-        elif scheme.partition("+")[0] in ("postgresql", "postgres"):
+        else:
             sizes = {Mode.READ: READERS, Mode.TURN: 1, Mode.ASIDE: 2, Mode.UPKEEP: 1}
             self._pools = {mode: _Pool(partial(PostgresqlLink, url, mode), size) for mode, size in sizes.items()}
-        else:
-            raise StoreError("the database URL must be postgresql://user:password@host/name or sqlite:///path")
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         return await self._run(Mode.READ, work)
@@ -95,13 +92,30 @@ class Database:
             return work(tx)
 
         pool = self._pools[mode]
-        try:
+        with explaining(self.url):
             return await asyncio.get_running_loop().run_in_executor(pool.threads, pool.run, on_the_clock)
-        except (DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            if isinstance(error, StoreError) or _blames_the_statement(error):
-                raise
-            cause = str(getattr(error, "orig", None) or error).partition("\n")[0] or "it did not answer in time"
-            raise StoreError(f"cannot use the database at {self.path or redact_url(self.url)}: {cause}") from error
+
+
+def sqlite_path(url: str) -> Path | None:
+    """None for PostgreSQL."""
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/") and rest != "/:memory:":
+        return Path(rest[1:]).expanduser().absolute()
+    if scheme.partition("+")[0] in ("postgresql", "postgres"):
+        return None
+    raise StoreError("the database URL must be postgresql://user:password@host/name or sqlite:///path")
+
+
+@contextmanager
+def explaining(url: str) -> Iterator[None]:
+    """Raises `StoreError` in place of whatever says that the database is out of reach."""
+    try:
+        yield
+    except (DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        if isinstance(error, StoreError) or _blames_the_statement(error):
+            raise
+        cause = str(getattr(error, "orig", None) or error).partition("\n")[0] or "it did not answer in time"
+        raise StoreError(f"cannot use the database at {sqlite_path(url) or redact_url(url)}: {cause}") from error
 
 
 def _blames_the_statement(error: Exception) -> bool:

@@ -1,0 +1,80 @@
+"""The `store` job group: back up, prune and shrink the scheduler's own database.
+
+The scheduler's code is imported within a run, so that a worker which waits for these jobs stays small.
+"""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field
+
+from ..config import load_settings
+from ..timetable import parse_duration
+from ..workers import Context, JobGroup
+
+if TYPE_CHECKING:
+    from ..scheduler.upkeep import Guest
+
+store = JobGroup("store", "Back up, prune and shrink the scheduler's own database")
+
+
+def _checked(duration: str) -> str:
+    parse_duration(duration)
+    return duration
+
+
+Duration = Annotated[str, Field(json_schema_extra={"format": "jobfabric-duration"}), AfterValidator(_checked)]
+
+
+def _database() -> "Guest":
+    from ..scheduler.upkeep import Guest
+
+    return Guest(load_settings().store_url)
+
+
+@store.job(scope="system", idempotent=True, concurrency=1, retries=2)
+def backup(
+    keep: Annotated[int, Field(ge=1, description="How many backups stay in the folder")] = 7,
+) -> dict[str, object]:
+    """Copy the database into the backup folder, while runs go on."""
+    from ..scheduler.upkeep import back_up
+
+    with _database() as database:
+        file = back_up(database, load_settings().backup_folder, keep)
+    return {"file": str(file), "bytes": file.stat().st_size}
+
+
+@store.job(scope="system", idempotent=True, concurrency=1, retries=2, when="17 * * * *", zone="UTC", grace="1h")
+def retention(
+    ctx: Context,
+    max_age: Annotated[Duration, Field(description="How long finished runs and history are kept")] = "30d",
+    keep_runs: Annotated[
+        int | None, Field(ge=1, le=10**9, description="The most finished runs of a schedule that sets no keep_runs")
+    ] = None,
+) -> dict[str, int]:
+    """Delete old runs with their logs, and old history, alerts and worker sessions."""
+    from ..scheduler.upkeep import Limits, prune
+
+    deleted: Counter[str] = Counter()
+    with _database() as database:
+        for table, count in prune(database, Limits(parse_duration(max_age), keep_runs)):
+            deleted[table] += count
+            if ctx.stopping:
+                break
+    return dict(deleted)
+
+
+@store.job(scope="system", idempotent=True, concurrency=1)
+def shrink(
+    ctx: Context,
+    full: Annotated[bool, Field(description="Rewrite the whole database. Nothing fires until it is done")] = False,
+) -> dict[str, int]:
+    """Give back the space that deleted rows took."""
+    from ..scheduler import upkeep
+
+    with _database() as database:
+        before = upkeep.size(database)
+        for _ in upkeep.shrink(database, full):
+            if ctx.stopping:
+                break
+        return {"bytes_before": before, "bytes": upkeep.size(database)}

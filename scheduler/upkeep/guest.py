@@ -1,0 +1,59 @@
+"""The database, for a process that is no scheduler and must stay out of the schedulers' way."""
+
+import time
+from collections.abc import Callable
+from typing import Self, TypeVar
+
+from ..errors import StoreError
+from ..store.database import explaining, sqlite_path
+from ..store.link import Link, Mode
+from ..store.postgresql import PostgresqlLink
+from ..store.sqlite import SqliteLink
+from ..store.transaction import Tx
+
+T = TypeVar("T")
+
+# Whoever waits for SQLite's lock polls for it, and needs a gap as long as their wait to find it free.
+REST_FACTOR = 1.5
+
+
+class Guest:
+    """As `Database`, but blocking. It never makes a SQLite file, and leaves its checkpoints to the scheduler."""
+
+    def __init__(self, url: str, clock: Callable[[], float] | None = None) -> None:
+        self.url = url
+        self.path = sqlite_path(url)
+        if self.path and not self.path.exists():
+            raise StoreError(f"there is no database at {self.path}; set JOBFABRIC_DATABASE_URL to the scheduler's")
+        self._clock = clock
+        self._links: dict[Mode, Link] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._links:
+            self._links.popitem()[1].close()
+
+    def read(self, work: Callable[[Tx], T]) -> T:
+        return self._run(Mode.READ, work)
+
+    def turn(self, work: Callable[[Tx], T]) -> T:
+        """Write while no turn does, and then leave the lock alone for longer than it was held."""
+        result, began = self._run(Mode.TURN, lambda tx: (work(tx), tx.began))
+        time.sleep(REST_FACTOR * (time.monotonic() - began))
+        return result
+
+    def upkeep(self, work: Callable[[Tx], T]) -> T:
+        return self._run(Mode.UPKEEP, work)
+
+    def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        def on_the_clock(tx: Tx) -> T:
+            if self._clock:
+                tx.now = self._clock()
+            return work(tx)
+
+        if mode not in self._links:
+            self._links[mode] = SqliteLink(self.path, mode, guest=True) if self.path else PostgresqlLink(self.url, mode)
+        with explaining(self.url):
+            return self._links[mode].run(on_the_clock)

@@ -1,0 +1,118 @@
+"""Deletes what is old. What to delete is found on snapshots, and checked again in the short turn that deletes it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import ColumnElement, Table, and_, bindparam, delete, func, or_, select
+
+from .. import conditions
+from ..rules.session import PRESENT
+from ..store.bulk import Update, among
+from ..store.tables import alerts, history, key_of, logs, plans, publisher, remains, runs, sessions, sign_ins
+from ..store.transaction import Tx
+from .guest import Guest
+from .old_runs import PAGE, Old, old_runs, pages
+
+ROWS_PER_TURN = 500
+HISTORY_PER_TURN = 100  # a row has all the events of one turn
+FIRED = ("schedule", "backfill")  # the triggers of runs that stand for a firing
+
+_c = runs.c
+_AS_THEY_ARE = select(
+    _c.number, _c.finished_at, _c.tenant, _c.schedule, _c.trigger, func.coalesce(_c.through, _c.planned_at)
+).where(among(_c.number, "numbers"))
+_DELETE_RUNS = delete(runs).where(among(_c.number, "numbers"))
+_DELETE_LOGS = delete(logs).where(among(logs.c.run, "numbers"))
+_MARKERS = [
+    (
+        select(table.c.key, table.c.pruned_through).where(among(table.c.key, "keys")),
+        Update(table, ("pruned_through", "key")),
+    )
+    for table in (plans, remains)
+]
+_OLDEST_HISTORY = (
+    select(history.c.position, history.c.at)
+    .where(history.c.position <= select(publisher.c.position).scalar_subquery())
+    .order_by(history.c.position)
+    .limit(HISTORY_PER_TURN)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_age: float  # seconds
+    keep_runs: int | None = None  # for each schedule that has no `keep_runs` of its own
+
+
+def prune(guest: Guest, limits: Limits) -> Iterator[tuple[str, int]]:
+    """Yields after each short step: a table's name, and how many of its rows went. It may be left off anywhere."""
+    now = guest.read(lambda tx: tx.now)
+    cutoff = max(0.0, now - limits.max_age)
+    for batch in _batches(old_runs(guest, now, cutoff, limits.keep_runs)):
+        yield runs.name, guest.turn(partial(delete_runs, chosen=batch)) if batch else 0
+    while count := guest.turn(partial(_delete_history, cutoff=cutoff)):
+        yield history.name, count
+    a = alerts.c
+    closed = or_(
+        a.recovered_at < cutoff,
+        and_(a.dismissed_at < cutoff, a.kind.not_in(conditions.KINDS)),  # one that still holds would be raised anew
+        and_(a.kind == "ended", a.last_at < cutoff),
+    )
+    yield from _sweep(guest, alerts, closed)
+    yield from _sweep(guest, sessions, and_(sessions.c.state.not_in(PRESENT), sessions.c.seen_at < cutoff))
+    yield from _sweep(guest, sign_ins, sign_ins.c.expires_at < now)
+
+
+def _batches(found: Iterable[list[Old]]) -> Iterator[list[Old]]:
+    """Each is one turn's work. Empty ones come between, so that a long search can be left off too."""
+    batch, weight = [], 0
+    for page in found:
+        for run in page:
+            batch.append(run)
+            weight += run.weight
+            if weight >= ROWS_PER_TURN:
+                yield batch
+                batch, weight = [], 0
+        yield []
+    yield batch
+
+
+def delete_runs(tx: Tx, chosen: list[Old]) -> int:
+    """A run that has been reopened since it was chosen has another `finished_at` or none, and stays."""
+    seen = {run.number: run.finished_at for run in chosen}
+    numbers: list[int] = []
+    through: dict[str, float] = {}
+    for number, finished_at, tenant, schedule, trigger, last_firing in tx.rows(_AS_THEY_ARE, numbers=list(seen)):
+        if finished_at == seen[number]:
+            numbers.append(number)
+            if trigger in FIRED:
+                key = key_of(tenant, schedule)
+                through[key] = max(last_firing, through.get(key, 0.0))
+    for read, write in _MARKERS:  # without this, a backfill would take the firings for ones that never ran
+        write(tx, [(max(through[key], old or 0.0), key) for key, old in tx.rows(read, keys=list(through))])
+    tx.execute(_DELETE_LOGS, numbers=numbers)
+    tx.execute(_DELETE_RUNS, numbers=numbers)
+    return len(numbers)
+
+
+def _delete_history(tx: Tx, cutoff: float) -> int:
+    """Only from the old end, so that what is left has no gaps."""
+    last = 0
+    for position, at in tx.rows(_OLDEST_HISTORY):
+        if at >= cutoff:
+            break
+        last = position
+    return tx.execute(delete(history).where(history.c.position <= last)).rowcount
+
+
+def _sweep(guest: Guest, table: Table, over: ColumnElement[bool]) -> Iterator[tuple[str, int]]:
+    (key,) = table.primary_key.columns
+    query = select(key).where(over, key > bindparam("after")).order_by(key).limit(PAGE)
+    statement = delete(table).where(among(key, "keys"), over)
+
+    def remove(tx: Tx, keys: list[object]) -> int:
+        return tx.execute(statement, keys=keys).rowcount
+
+    for rows in pages(guest, query, {"after": key.type.python_type()}, lambda row: {"after": row[0]}):
+        yield table.name, guest.turn(partial(remove, keys=[row[0] for row in rows]))

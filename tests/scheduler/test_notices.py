@@ -1,0 +1,195 @@
+import asyncio
+import json
+import logging
+import random
+
+import pytest
+from sqlalchemy import select
+
+from jobfabric.scheduler import NotFound, Reader, Refused, Request
+from jobfabric.scheduler.notices import Channels, Courier, ping
+from jobfabric.scheduler.notices.pile import Pile, read_pile
+from jobfabric.scheduler.notices.services import Notice
+from jobfabric.scheduler.store import alerts, tables
+from tests.support.receiver import Receiver
+from tests.support.waiting import eventually_async
+
+
+class Post:
+    """Channels that lead to one receiver, each to the path of its name."""
+
+    def __init__(self, fabric, receiver):
+        self.fabric, self.receiver = fabric, receiver
+        self.channels = Channels(fabric.scheduler, "default", "ada")
+        self.courier = Courier(fabric.scheduler)
+
+    async def add(self, *names):
+        for name in names:
+            await self.channels.set(name, f"json://user:hunter2@{self.receiver.address}/{name}")
+
+    async def announce(self, *titles, to=None, tone="failure"):
+        items = [("default", to, tone, title, "why") for title in titles]
+        await self.fabric.scheduler.act(lambda turn: alerts.announce(turn.tx, items))
+
+    async def deliver(self, after=0):
+        self.fabric.now += after
+        await asyncio.gather(*await self.courier.set_out())
+
+    def messages(self, name):
+        return [json.loads(body) for body in self.receiver.bodies(f"/{name}")]
+
+    def titles(self, name):
+        return [each["title"] for each in self.messages(name) if "clock" not in each["title"]]
+
+
+@pytest.fixture
+def post(scripted):
+    with Receiver() as receiver:
+        yield Post(scripted, receiver)
+
+
+async def test_a_failure_and_its_recovery_reach_the_named_channel_or_else_the_default(scripted, post):
+    await post.add("ops", "pay")
+    await scripted.admin.edit_tenant("default", notify=["ops"])
+    worker = await scripted.worker()
+    await scripted.schedule(notify=["pay"])
+    await scripted.admin.run_now("s")
+    await worker.end(await eventually_async(lambda: worker.held and worker.only), "failed", reason="no funds")
+    await scripted.admin.enqueue([Request("g/j")])
+    await worker.end(await eventually_async(lambda: worker.held and worker.only), "failed")
+    await post.deliver()
+    await scripted.admin.run_now("s")
+    await worker.work_off()
+    await post.deliver(after=5)
+
+    assert post.titles("ops") == ["[default] g/j failed"]
+    assert post.titles("pay") == ["[default] s failed", "[default] s has recovered"]
+    assert [each["type"] for each in post.messages("pay")] == ["failure", "success"]
+    assert "no funds" in post.messages("pay")[0]["message"]
+
+
+async def test_couriers_that_race_send_a_notice_once(scripted, post):
+    await post.add("ops")
+    await post.announce("one", to=("ops",))
+    begun = await asyncio.gather(*(Courier(scripted.scheduler).set_out() for _ in range(3)))
+    await asyncio.gather(*(task for tasks in begun for task in tasks))
+    await post.deliver(after=1000)
+
+    assert post.titles("ops") == ["[default] one"]
+
+
+async def test_a_failing_channel_backs_off_is_reported_and_loses_nothing(scripted, post, caplog):
+    caplog.set_level(logging.DEBUG)
+    await post.add("ops")
+    post.receiver.statuses["/ops"] = 500
+    await post.announce("one", to=("ops",))
+    tries = []
+    for seconds in (0, 4, 1, 9, 1):
+        await post.deliver(after=seconds)
+        tries.append(len(post.messages("ops")))
+    assert tries == [1, 1, 2, 2, 3]
+    assert await scripted.alerts() == {("channel", "channel ops"): 1}
+    assert "status 500" in caplog.text
+
+    post.receiver.statuses.clear()
+    await post.deliver(after=20)
+    await post.deliver(after=1000)
+    assert post.titles("ops") == ["[default] one"] * 4
+    assert await scripted.alerts() == {}
+    assert "hunter2" not in caplog.text
+
+
+async def test_channels_that_hang_delay_no_other(post):
+    slow = [f"slow{number}" for number in range(10)]
+    await post.add(*slow, "zed")
+    await post.announce("one", to=(*slow, "zed"))
+    begun = await post.courier.set_out()
+    await eventually_async(lambda: len(post.receiver.requests) == 11 and any(task.done() for task in begun))
+
+    assert sum(task.done() for task in begun) == 1
+    post.receiver.release.set()
+    await asyncio.gather(*begun)
+
+
+async def test_a_flood_is_one_digest_in_which_successes_hide_no_failure(post):
+    await post.add("ops")
+    await post.announce(*(f"fine {number}" for number in range(2500)), to=("ops",), tone="success")
+    await post.announce("payroll failed", to=("ops",))
+    await post.deliver()
+    await post.deliver(after=1000)
+
+    (digest,) = post.messages("ops")
+    assert (digest["title"], digest["type"]) == ("[default] 2,501 notices", "failure")
+    assert "payroll failed" in digest["message"] and "2,470 more" in digest["message"]
+
+
+async def test_an_unknown_channel_raises_one_alert_and_no_channel_raises_none(scripted, post):
+    await post.announce("unheard")
+    await post.deliver()
+    assert await scripted.database.read(lambda tx: tx.rows(select(tables.notices))) == []
+    assert await scripted.alerts() == {}
+
+    await scripted.admin.edit_tenant("default", notify=["ops"])
+    await post.announce("one")
+    for _ in range(3):
+        await post.deliver()
+    assert await scripted.alerts() == {("channel", "channel ops"): 1}
+    await post.add("ops")
+    assert await scripted.alerts() == {}
+
+
+async def test_a_channel_is_tested_listed_and_deleted_without_showing_its_url(scripted, post):
+    await post.add("ops")
+    await post.channels.test("ops")
+    post.receiver.statuses["/ops"] = 403
+    with pytest.raises(Refused, match="status 403"):
+        await post.channels.test("ops")
+    assert await post.channels.list() == [{"name": "ops", "url": "json://***"}]
+    with pytest.raises(NotFound):
+        await Channels(scripted.scheduler, "system", "bob").delete("ops")
+    await post.channels.delete("ops")
+
+    trail = (await Reader(scripted.scheduler, "default").audit())["items"]
+    assert [entry["action"] for entry in trail] == ["channel.delete", "channel.test", "channel.test", "channel.set"]
+    assert "hunter2" not in str(trail)
+    assert await post.channels.list() == []
+
+
+async def test_bad_urls_and_those_that_reach_into_the_machine_are_refused(scripted, post, tmp_path):
+    template = tmp_path / "template.json"
+    template.write_text("{}")
+    with_file = f"slack://T1JJ3T3L2/A1BRTD4JD/hunter2lazkcOXrIdevi7FQ?template={template}"
+    for url in ("", "hunter2", "nope://hunter2", "json://[hunter2", "json://a\nb", "syslog://", with_file):
+        with pytest.raises(Refused) as refusal:
+            await post.channels.set("ops", url)
+        assert "hunter2" not in str(refusal.value)
+    assert await post.channels.list() == []
+
+    system = Channels(scripted.scheduler, "system", "root")
+    await system.set("log", "syslog://")
+    await system.set("chat", with_file)
+    assert len(await system.list()) == 2
+
+
+async def test_the_ping_is_sent_only_while_healthy(scripted, post, monkeypatch):
+    url = f"http://{post.receiver.address}/ping"
+    await ping(scripted.scheduler, url)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(scripted.bus), "connected", False, raising=False)
+        patch.setitem(vars(scripted.bus), "connected", False)
+        await ping(scripted.scheduler, url)
+
+    assert post.receiver.requests == [("/ping", b"")]
+
+
+def test_a_pile_accounts_for_every_notice_once():
+    chance, pile, added, sent = random.Random(7), Pile(), 0, 0
+    for _ in range(300):
+        top = pile.top().without(Pile())
+        new = [(0.0, Notice(chance.choice(["failure", "success"]), "t", "b"))] * chance.choice([0, 0, 1, 3, 80])
+        pile.add(new)
+        added += len(new)
+        if chance.random() < 0.7:
+            sent += top.size
+            pile = read_pile(pile.without(top).to_text())
+        assert sent + pile.size == added and len(pile.notices) <= 60
