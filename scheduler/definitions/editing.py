@@ -55,7 +55,7 @@ SCHEDULE = Kind("schedule", records.schedules, ScheduleDefinition)
 def apply(
     draft: Draft, tenant: str, keys: Mapping[str, Any], source: str, prune: bool = False, stop_running: bool = False
 ) -> Saved:
-    """`keys` is the content of definitions files. `prune` removes what the same source applied earlier and now lacks."""
+    """`keys` is what definitions files hold. `prune` removes what the same source applied earlier and now lacks."""
     find_tenant(draft.tx, tenant)
     given = Definitions.from_keys(keys).to_keys()
     calendars = _applied(draft.tx, CALENDAR, tenant, given["calendars"], source, prune)
@@ -96,7 +96,8 @@ def _is_a_jobs_own(stored: Layered) -> bool:
 
 def create(draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Keys) -> Saved:
     find_tenant(draft.tx, tenant)
-    base = write_keys(kind.model.from_keys(name, amend({}, keys)).to_keys())
+    spelled = kind.model.from_keys(name, amend({}, keys)).to_keys()
+    base = write_keys(_with_typed_params(draft, kind, name, spelled, spelled.get("job")))
     key = key_of(tenant, name)
     if kind.table.get(draft.tx, [key]):
         raise Conflict(f"there is already a {kind.word} {name!r}; use `{kind.word} edit` to change it")
@@ -121,7 +122,20 @@ def edit(
     # The model gives each value its one spelling. A calendar is only whole with its type.
     whole = merge(read_keys(old.base), layer) if kind.word == "calendar" else layer
     spelled = kind.model.from_keys(name, whole).to_keys()
+    job_name = spelled.get("job") or replace(old, edit=None).settings().get("job")
+    spelled = _with_typed_params(draft, kind, name, spelled, job_name)
     return kind.save(draft, old, replace(old, edit=write_keys({key: spelled[key] for key in layer})), stop_running)
+
+
+def _with_typed_params(draft: Draft, kind: Kind[Any], name: str, keys: Keys, job_name: str | None) -> Keys:
+    """A command line gives "7" where 7 is meant. Saved as 7, it is shown and exported as a file would have it."""
+    if not job_name or "params" not in keys:
+        return keys
+    job = draft.catalog.current_jobs(draft.tx, [job_name]).get(job_name)
+    if job is None:
+        return keys
+    typed = {key: value for key, value in job.parameters.typed(keys["params"]).items() if value is not None}
+    return kind.model.from_keys(name, keys | {"params": keys["params"] | typed}).to_keys()
 
 
 def _keys_of(kind: Kind[Any]) -> list[str]:

@@ -52,14 +52,19 @@ class Parameters:
         """The parameters as the job wants them. A command line or a form gives text where a number is meant."""
         if self._validator.is_valid(params):
             return params
-        fitted = dict(params)
-        for name in self._problems(params).keys() & params.keys():
-            with suppress(msgspec.DecodeError, RecursionError):
-                if isinstance(text := params[name], str):
-                    fitted[name] = msgspec.json.decode(text.lower() if text.lower() in ("true", "false") else text)
+        fitted = self.typed(params)
         if problems := self._problems(fitted):
             raise BadParameters(problems)
         return fitted
+
+    def typed(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Text that the job would refuse, read as JSON where it is that. Nothing is refused here."""
+        typed = dict(params)
+        for name in self._problems(params).keys() & params.keys():
+            with suppress(msgspec.DecodeError, RecursionError):
+                if isinstance(text := params[name], str):
+                    typed[name] = msgspec.json.decode(text.lower() if text.lower() in ("true", "false") else text)
+        return typed
 
     def _problems(self, params: dict[str, Any]) -> dict[str, str]:
         problems = {}
