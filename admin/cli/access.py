@@ -11,6 +11,8 @@ from .declaring import command, connect, group, json_option, limit_option, listi
 from .output import as_text, confirm, print_json, print_table, say, state
 from .times import moment
 
+NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
+
 name_argument = click.argument("name")
 
 
@@ -96,7 +98,7 @@ def list_tokens(as_json: bool) -> None:
         [each["name"], each["id"], each["tenant"], each["role"], state(each["state"]), moment(each["expires_at"])]
         for each in found
     )
-    print_table(["name", "id", "tenant", "role", "state", "expires"], rows, empty="No tokens.")
+    print_table(["name", "id", "tenant", "role", "state", "expires"], rows, empty=NO_TOKENS)
 
 
 @token.command("create", examples=["token create dashboard --role viewer --tenant acme"])

@@ -1,5 +1,7 @@
 """`jobfabric alert` and `jobfabric channel`."""
 
+import sys
+
 import click
 
 from .declaring import connect, group, json_option, limit_option, listing_group
@@ -64,7 +66,7 @@ def list_(as_json: bool) -> None:
 @json_option
 def set_(name: str, url: str, as_json: bool) -> None:
     """Create or change a channel. URL is one of Apprise's; give - to keep it out of the shell's history."""
-    connect().set_channel(name, click.get_text_stream("stdin").readline().strip() if url == "-" else url)
+    connect().set_channel(name, sys.stdin.readline().strip() if url == "-" else url)
     confirm({"name": name}, f"Saved. `jobfabric channel test {name}` sends it a notice.", as_json)
 
 

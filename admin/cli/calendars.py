@@ -104,7 +104,7 @@ def _month(start: date, closed: Mapping[date, str]) -> list[list[Styled]]:
 
 def _draw(months: list[list[list[Styled]]]) -> None:
     for lines in zip_longest(*months, fillvalue=[Styled(" " * MONTH_WIDTH)]):
-        say(*(piece for line in lines for piece in (*line, "  ")))
+        say(*(piece for line in lines for piece in (*line, Styled("  "))))
     say()
 
 

@@ -84,7 +84,10 @@ def _list_reader(key: str, read: Callable[[str], object]) -> Callable[..., objec
 
 
 def _whole_number(text: str) -> int:
-    return int(click.INT.convert(text, None, None))
+    try:
+        return int(text)
+    except ValueError:
+        raise click.BadParameter(f"expected a whole number, not {text!r}") from None
 
 
 def _date_range(text: str) -> dict[str, str]:

@@ -21,7 +21,7 @@ from .times import moment
 from .watching import print_event
 
 CALENDAR, SETTLE, SCAN, SYNC = "library-days", "settle-fines", "library-overdue-scan", "catalogue-sync"
-ID_WIDTH = 40
+QUICKLY = "every 3s"
 PATIENCE_SECONDS = 60
 READING_SECONDS = 1.2  # between the parts, for a person
 
@@ -40,11 +40,17 @@ class _History:
                 continue
             if event.state != "starting" and (event.state != "waiting" or event.attempt):
                 with suppress(BrokenPipeError):  # the tour finds that out for itself
-                    print_event(msgspec.json.decode(msgspec.json.encode(event)), ID_WIDTH)
+                    print_event(msgspec.json.decode(msgspec.json.encode(event)), _subject(event))
             if event.state not in ("waiting", "starting", "running", "stopping"):
                 self.endings[event.state] += 1
                 if event.trigger == "schedule":
                     self.fired.set()
+
+
+def _subject(event: RunEvent) -> str:
+    """Shorter than the run's id, so that a line fits."""
+    day = f" for {event.planned_at:%a %d %b}" if event.trigger == "backfill" else ""
+    return f"{(event.schedule or event.job) + day:27}"
 
 
 async def give_tour(settings: Settings, *, stay: bool) -> None:
@@ -64,7 +70,8 @@ async def give_tour(settings: Settings, *, stay: bool) -> None:
             history.live = True
             try:
                 await _show_features(client, READING_SECONDS if stay else 0)
-                _heading("Now the clock takes over")
+                _heading(f"Now the clock takes over: an edit moves the nightly scan to {QUICKLY}")
+                await client.edit_schedule(SCAN, {"when": QUICKLY})
                 say("Console: ", Styled(fabric.sign_in_link or fabric.url, "active"))
                 if stay:
                     _invite(settings, fabric.url)
@@ -82,7 +89,7 @@ async def _show_features(client: AsyncClient, pause: float) -> None:
     await _finish(client, *await client.runs(job="library/send-reminder"))
 
     await asyncio.sleep(pause)
-    _heading("A retry: the first attempt fails, and the run keeps its id")
+    _heading("A retry: the first attempt fails, and a second follows after a delay")
     await _finish(client, await client.run_now(SYNC, force=True))
 
     await asyncio.sleep(pause)

@@ -12,14 +12,12 @@ from .output import Styled, as_text, print_json, say, state
 MAX_DETAIL = 200
 
 
-def print_event(event: Mapping[str, Any], width: int = 0) -> None:
-    """One line. `width` is the room for the subject."""
-    subject = event["run_id"] if event["kind"] == "run" else f"{event['kind']} {event[event['kind']]}"
+def print_event(event: Mapping[str, Any], subject: str) -> None:
     detail = " ".join((event.get("reason") or as_text(event.get("result"))).split())[:MAX_DETAIL]
     if event.get("attempt", 1) > 1:
         detail = f"(attempt {event['attempt']}) {detail}"
     at = Styled(f"{datetime.fromisoformat(event['at']):%H:%M:%S}", "faint")
-    rest = f"{' ' * (9 - len(event['state']))}  {subject:{width}}  {detail}"
+    rest = f"{' ' * (9 - len(event['state']))}  {subject}  {detail}"
     say(at, "  ", state(event["state"]), rest.rstrip())
 
 
@@ -40,4 +38,5 @@ def watch(pattern: str, after: int | None, as_json: bool) -> None:
         if as_json:
             print_json(event, one_line=True)
         else:
-            print_event(event)
+            kind = event["kind"]
+            print_event(event, event["run_id"] if kind == "run" else f"{kind} {event[kind]}")
