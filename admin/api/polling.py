@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from fastapi import Request
 
+from ...broker.events import Event, RunEvent
 from .access import identify
 
 T = TypeVar("T")
@@ -15,13 +16,23 @@ LOOK_SECONDS = 0.25  # nothing tells this scheduler of log lines, or of another 
 REST_SECONDS = 0.02  # however busy the fabric is
 
 
-async def poll(request: Request, seconds: float, read: Callable[[], Awaitable[T]], is_news: Callable[[T], object]) -> T:
-    """Read until there is news, the time is up, the caller has gone, or the server is closing."""
+async def poll(
+    request: Request,
+    seconds: float,
+    read: Callable[[], Awaitable[T]],
+    is_news: Callable[[T], object],
+    run_id: str | None = None,
+) -> T:
+    """Read until there is news, the time is up, the caller has gone, or the server is closing.
+
+    With a `run_id`, only that run's events are a reason to read early.
+    """
     state, loop, woken = request.app.state, asyncio.get_running_loop(), asyncio.Event()
     deadline = loop.time() + seconds
 
-    def wake(_: object) -> None:
-        woken.set()
+    def wake(events: list[Event]) -> None:
+        if run_id is None or any(type(event) is RunEvent and event.run_id == run_id for event in events):
+            woken.set()
 
     state.scheduler.listeners.append(wake)
     waited = False

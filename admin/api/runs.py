@@ -87,14 +87,14 @@ async def enqueue(
 @router.get("/runs/{id}")
 async def get_run(caller: Viewer, request: Request, id: str, wait: Wait = 0) -> a.RunDetail:
     """With `wait`, the answer is held back until the run has finished."""
-    return await poll(request, wait, lambda: caller.reader.run(id), lambda run: run["finished_at"])
+    return await poll(request, wait, lambda: caller.reader.run(id), lambda run: run["finished_at"], id)
 
 
 @router.get("/runs/{id}/logs")
 async def get_logs(caller: Viewer, request: Request, id: str, offset: Filter = None, wait: Wait = 0) -> a.Logs:
     """To follow a log, ask again from `next_offset` with a `wait`, until it is `finished`."""
     return await poll(
-        request, wait, lambda: caller.reader.logs(id, offset), lambda log: log["parts"] or log["finished"]
+        request, wait, lambda: caller.reader.logs(id, offset), lambda log: log["parts"] or log["finished"], id
     )
 
 

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 CLOSE_SECONDS = 5
+KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that no request crosses with a close
 
 
 class _Uvicorn(uvicorn.Server):
@@ -25,7 +26,13 @@ class HttpServer:
         self.host, self.port = host, port
         self._app = app
         config = uvicorn.Config(
-            app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=CLOSE_SECONDS
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=CLOSE_SECONDS,
         )
         self._server = _Uvicorn(config)
 

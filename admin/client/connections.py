@@ -7,7 +7,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from select import POLLIN, poll
 from urllib.parse import urlsplit
 
-IDLE_SECONDS = 4.0  # uvicorn closes a connection after five, and a request must not cross with that
+IDLE_SECONDS = 4.0  # a proxy may close a connection after five, and a request must not cross with that
 
 
 class Connections:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,9 @@ from jobfabric.admin import ApiError, AsyncClient, Client, Unreachable
 from jobfabric.admin.client import calls, requests
 from jobfabric.admin.client.target import find_token, find_url
 from tests.support import free_port
+from tests.support.fabric import Fabric
+
+SHOP = Path(__file__).with_name("shop.py")
 
 
 @pytest.fixture(autouse=True)
@@ -96,3 +100,13 @@ def test_the_client_loads_nothing_heavy():
     heavy = ("sqlalchemy", "fastapi", "pydantic", "httpx", "asyncio", "jobfabric.scheduler")
     code = f"import sys; from jobfabric.admin import Client; Client(); print(*sys.modules.keys() & {heavy})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_one_scheduler_answers_for_what_another_did(tmp_path, database_url, broker_url):
+    services = {"database_url": database_url, "broker_url": broker_url}
+    with Fabric(tmp_path / "a", jobs=[SHOP], **services) as one, Fabric(tmp_path / "b", **services) as other:
+        app = other.client_with(one.new_token("app", "operator"))
+        assert app.wait(one.client.enqueue("shop/greet"), 30)["state"] == "succeeded"
+        one.client.revoke_token("app")
+        with pytest.raises(ApiError, match="revoked"):
+            app.me()
