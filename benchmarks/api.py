@@ -1,4 +1,4 @@
-"""Each list and page call of the HTTP API, with 100,000 schedules and 1,000,000 runs on PostgreSQL.
+"""Each list call of the HTTP API and each page of the console, with 100,000 schedules and 1,000,000 runs on PostgreSQL.
 
     python -m benchmarks.api --url postgresql://postgres@127.0.0.1/postgres [--schedules 100000] [--runs 1000000]
 
@@ -15,7 +15,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import httpx
+
 from jobfabric.admin import Client
+from jobfabric.admin.console import create_app
 from tests.support import postgres, services
 from tests.support.fabric import Fabric
 
@@ -37,6 +40,13 @@ DEFINITIONS = {
     "calendars": {"weekdays": {"type": "include", "weekdays": ["mon-fri"]}},
     "schedules": {"busy": {"job": "bench/job-0", "when": "at 00:00", "calendar": "weekdays"}},
 }
+
+PAGES = """
+/ /inbox /inbox?closed=true /audit /registry /registry/bench/job-0 /workers /reference /tenants /tokens /channels
+/schedules /schedules?search=9999 /schedules?search=nothing /schedules?state=running /schedules?calendar=weekdays
+/new/schedule /schedules/busy /schedules/busy/configuration /schedules/busy/history /calendars /calendars/weekdays
+/runs /runs?state=unfinished /runs?state=unsuccessful /runs?schedule=busy /runs?job=bench/job-20 /runs/bench.job-20@17
+"""
 
 # Each schedule has a timetable of its own. None is due for an hour, so nothing fires during the measurement.
 SEED = """
@@ -139,11 +149,15 @@ def calls(client: Client) -> dict[str, Callable[[], object]]:
     return found
 
 
-def measure(client: Client) -> float:
+def pages(http: httpx.Client) -> dict[str, Callable[[], object]]:
+    return {f"page {path}": lambda path=path: http.get(path).raise_for_status() for path in PAGES.split()}
+
+
+def measure(timed: dict[str, Callable[[], object]]) -> float:
     """Prints each call's times, and gives the highest median."""
     worst = 0.0
     print(f"{'call':<56}{'first':>8}{'median':>8}  ms")
-    for name, call in calls(client).items():
+    for name, call in timed.items():
         times = []
         for _ in range(REPEATS):
             began = time.perf_counter()
@@ -170,9 +184,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as home, services.database(options.url) as url:
         plugin = Path(home, "bench_jobs.py")
         plugin.write_text(PLUGIN)
-        with Fabric(home, jobs=[plugin], database_url=url) as fabric:
+        with Fabric(home, jobs=[plugin], database_url=url, make_app=create_app) as fabric:
             seed(fabric, url, options.schedules, options.runs)
-            worst = measure(fabric.client)
+            with httpx.Client(base_url=fabric.url, headers={"Authorization": f"Bearer {fabric.token}"}) as http:
+                worst = measure(calls(fabric.client) | pages(http))
     print(f"slowest median: {worst:.0f} ms; goal: under {GOAL_MS} ms")
     return int(worst > GOAL_MS)
 

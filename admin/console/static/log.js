@@ -25,7 +25,7 @@ async function follow() {
       const logs = await callApi("GET", log.dataset.path, { query: { offset, wait: offset && 20 } });
       append(logs.parts);
       offset = logs.next_offset;
-      if (logs.finished) await rest(3); // a retry may add to it
+      if (logs.finished) await rest(2); // a retry may add to it
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       await rest(5);

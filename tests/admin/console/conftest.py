@@ -14,6 +14,7 @@ from tests.support.fabric import Fabric
 SHOP = str(Path(__file__).with_name("shop.py"))
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+LEAN = ["--disable-software-rasterizer", "--disable-site-isolation-trials", "--disable-smooth-scrolling"]
 DEADLINE_MS = 30_000
 
 _numbers = count(1)
@@ -38,21 +39,23 @@ def client(fabric, tenant):
 
 # Not for the whole session: Playwright keeps an event loop running, beside which async tests cannot start theirs.
 @pytest.fixture(scope="module")
-def browser():
+def context(fabric):
     if not CHROMIUM:
         give_up("no Chromium to test the console in: install it, and put `chromium` on PATH")
     expect.set_options(timeout=DEADLINE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE + LEAN)
+        context = browser.new_context(base_url=fabric.url, timezone_id="Asia/Tokyo", locale="en-GB")
+        context.set_default_timeout(DEADLINE_MS)
+        yield context
 
 
 @pytest.fixture
-def stranger(browser, fabric):
+def stranger(context, fabric):
     """A page that is not signed in. A script's error, a breach of the content policy or a foreign request fails it."""
     faults = []
-    with browser.new_context(base_url=fabric.url, timezone_id="Asia/Tokyo", locale="en-GB") as context:
-        context.set_default_timeout(DEADLINE_MS)
-        page = context.new_page()
+    context.clear_cookies()
+    with context.new_page() as page:
         page.on("pageerror", faults.append)
         page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
         page.on("request", lambda asked: None if asked.url.startswith(fabric.url) else faults.append(asked.url))

@@ -11,6 +11,7 @@ from pydantic import Field, SecretStr
 from jobfabric.workers import Context, JobGroup, Section
 
 shop = JobGroup("shop", "Orders and <b>invoices</b>")
+sharing = []
 
 
 @shop.job
@@ -42,8 +43,9 @@ def count_stock(ctx: Context, gate: str = "") -> None:
 
 
 @shop.job
-async def share(crash: bool = False) -> None:
-    """One that crashes takes the others in its process with it, and they are lost."""
-    if crash:
+async def share(ctx: Context) -> None:
+    """Two of these in one process end it, which loses both."""
+    sharing.append(ctx.run_id)
+    if len(sharing) > 1:
         os._exit(1)
     await asyncio.Event().wait()

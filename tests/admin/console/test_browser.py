@@ -234,10 +234,9 @@ def test_follow_a_run_stop_it_and_retry_it(page, client, tmp_path):
 
 
 def test_resolve_a_lost_run(page, client):
-    run_id = client.enqueue("shop/share")
-    eventually(lambda: client.run(run_id)["state"] == "running")
-    client.enqueue("shop/share", {"crash": True})
-    page.goto(f"/runs/{run_id}")
+    client.enqueue_many([{"job": "shop/share"}] * 3)  # one more than the worker has processes
+    lost = eventually(lambda: client.runs(state="lost"))
+    page.goto(f"/runs/{lost[0]['id']}")
     press(page, "Resolve")
     field(page, "Outcome").select_option("It succeeded")
     press(page, "Record it")
