@@ -48,3 +48,10 @@ lint: links
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=build/links $(BIN)/lint-imports
+
+# jobfabric is installed as a user would have it. Its queues have fixed names, so it needs a virtual host to itself.
+bench:
+	$(PYTHON) -m venv build/bench
+	build/bench/bin/python -m pip install --quiet --requirement benchmarks/requirements.txt .
+	@test -n "$$BROKER_URL" || { rabbitmqctl -q add_vhost bench && rabbitmqctl -q set_permissions -p bench guest '.*' '.*' '.*'; }
+	build/bench/bin/python benchmarks/compare.py $(WORKLOADS)
