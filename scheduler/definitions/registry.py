@@ -10,7 +10,7 @@ from ...broker.messages import GroupSpec, JobSpec, Register
 from ...config import ScheduleDefinition, check_name
 from ..errors import Refused
 from ..rules.layers import Keys, StoredSchedule, read_keys, write_keys
-from ..rules.session import Offer
+from ..rules.session import PRESENT, Offer
 from ..store import records, tables
 from ..store.bulk import Insert, among
 from .draft import Draft
@@ -40,12 +40,20 @@ def register(draft: Draft, registration: Register, broker_user: str | None) -> s
     draft.write(partial(_put_jobs, rows=[(name, digests[name], draft.now) for name in changed]))
     draft.mark(tx.values(select(tables.schedules.c.key).where(among(tables.schedules.c.job, "jobs")), jobs=changed))
 
-    groups = tuple(f"{group.name}/" for group in registration.groups)
-    dropped = [name for name in tx.values(select(tables.jobs.c.name)) if name.startswith(groups) and name not in specs]
+    dropped = _dropped(draft, registration.groups, specs)
     draft.write(lambda tx: tx.execute(delete(tables.jobs).where(among(tables.jobs.c.name, "names")), names=dropped))
     for tenant in all_tenants(tx):
         give_defaults(draft, tenant.name, specs | dict.fromkeys(dropped))
     return draft.keep(Offer(frozenset(registration.labels), digests))
+
+
+def _dropped(draft: Draft, groups: Iterable[GroupSpec], kept: Iterable[str]) -> list[str]:
+    """The jobs that these groups no longer have, unless a worker with an older version still offers them."""
+    tx = draft.tx
+    present = records.sessions.where(tx, records.sessions.c.state.in_(PRESENT))
+    offered = {*kept, *(job for session in present for job in draft.catalog.offer(tx, session.offer).jobs)}
+    prefixes = tuple(f"{group.name}/" for group in groups)
+    return [name for name in tx.values(select(tables.jobs.c.name)) if name.startswith(prefixes) and name not in offered]
 
 
 def _register_groups(draft: Draft, groups: Iterable[GroupSpec], broker_user: str | None) -> None:
