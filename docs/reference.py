@@ -72,8 +72,9 @@ def describe(command, parent):
         yield inspect.cleandoc(command.help) + "\n"
         records = filter(None, (each.get_help_record(ctx) for each in command.get_params(ctx)))
         shared = re.compile(r"--(tenant|help|json)\b")
-        if rows := [[f"`{flags}`", words] for flags, words in records if words and not shared.search(flags)]:
-            yield table(["Option", "Meaning"], rows)
+        if rows := [(flags, words) for flags, words in records if words and not shared.search(flags)]:
+            bounds = re.compile(r" +\[\S*x[<>]=\d+\]")
+            yield table(["Option", "Meaning"], [[f"`{flags}`", bounds.sub("", words)] for flags, words in rows])
         yield "```sh\n" + "".join(f"{example}\n" for example in command.examples) + "```\n"
     elif "\n" in (words := inspect.cleandoc(command.help)):
         yield f"### `{command.name}`\n\n{words}\n"
