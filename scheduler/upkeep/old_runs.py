@@ -16,6 +16,7 @@ from .guest import Guest
 
 ALWAYS_KEPT = 50  # of each schedule's latest runs, however old
 PAGE = 500
+COUNTED_AT_ONCE = 200_000
 LOG_CHARS_LIKE_A_ROW = 4096
 
 
@@ -41,6 +42,12 @@ def _of_schedule(c: Any, name: ColumnElement[str]) -> ColumnElement[bool]:
 
 _oldest = FirstOfEach(
     runs, ("schedule", "id"), "id", lambda query, c, name: query.where(_of_schedule(c, name)).order_by(c.id).limit(1)
+)
+_nth_id = FirstOfEach(
+    runs,
+    ("id",),
+    "id",
+    lambda query, c, name: query.where(_of_schedule(c, name)).order_by(c.id).offset(bindparam("n")).limit(1),
 )
 _nth_newest = FirstOfEach(
     runs,
@@ -135,8 +142,16 @@ def _ranges(tx: Tx, schedules: list[_Schedule], now: float, cutoff: float) -> li
     found = []
     for (tenant, kept, cap), named in alike.items():
         if cap is not None:
-            found += [(named[name], id_, now) for name, id_ in _nth_newest(tx, named, tenant=tenant, n=cap)]
+            found += [(named[name], id_, now) for name, id_ in _beyond_cap(tx, tenant, list(named), cap)]
         aged = [name for name, id_ in _oldest(tx, named, tenant=tenant) if id_ < run_id(name, int(cutoff))]
         for name, id_ in _nth_newest(tx, aged, tenant=tenant, n=kept):
             found.append((named[name], min(id_, run_id(name, int(cutoff))), cutoff))
     return found
+
+
+def _beyond_cap(tx: Tx, tenant: str, names: list[str], cap: int) -> Iterator[Any]:
+    """A cap can only be found by counting up to it. The index alone rules out the schedules that are still below."""
+    step = max(1, COUNTED_AT_ONCE // cap)
+    for first in range(0, len(names), step):
+        full = [id_.partition("@")[0] for (id_,) in _nth_id(tx, names[first : first + step], tenant=tenant, n=cap)]
+        yield from _nth_newest(tx, full, tenant=tenant, n=cap)

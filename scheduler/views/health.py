@@ -33,12 +33,13 @@ def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
     unfinished = select(c.state, func.count()).where(c.tenant == view.tenant, ~made_ahead(view)).group_by(c.state)
     if trouble and not view.system:
         trouble = "a system admin can see why"  # it may name the database
+    live_workers = sum(worker["state"] == "live" for worker in workers(view))
     checks = {
         f"the scheduler cannot take turns: {trouble}": trouble,
         "the broker is out of reach": not broker_ok,
         f"{_some(open_alerts, 'alert')} open": open_alerts,
         f"{_some(schedules.get('error', 0), 'schedule')} in error": schedules.get("error"),
-        "no worker is live, and schedules wait for one": schedules.get("waiting_for_job") and not view.reachable,
+        "no worker is live, and schedules wait for one": schedules.get("waiting_for_job") and not live_workers,
     }
     problems = [problem for problem, found in checks.items() if found]
     return {
@@ -50,7 +51,7 @@ def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
         "database_ok": trouble is None,
         "broker_ok": broker_ok,
         "trouble": trouble,
-        "workers": sum(worker["state"] == "live" for worker in workers(view)),
+        "workers": live_workers,
         "open_alerts": open_alerts,
         "schedules": schedules,
         "runs": dict(view.tx.rows(unfinished)),

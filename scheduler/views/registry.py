@@ -85,8 +85,14 @@ def workers(view: View, gone: bool = False) -> list[a.Worker]:
     running = dict(
         view.tx.rows(select(c.session, func.count()).where(BOUND, c.tenant == view.tenant).group_by(c.session))
     )
-    shown = [_worker(view, session, running.get(session.id, 0)) for session in sessions]
-    return [worker for worker in shown if worker["jobs"] or view.system]
+    return [_worker(view, session, running.get(session.id, 0)) for session in sessions if _serves(view, session)]
+
+
+def _serves(view: View, session: Session) -> bool:
+    """A worker with system jobs only, as every `serve` has, must not pass for one that could run a tenant's."""
+    digests = view.catalog.offer(view.tx, session.offer).jobs.values()
+    scopes = {view.catalog.job(view.tx, digest).spec.scope for digest in digests}
+    return view.tenant == tables.SYSTEM_TENANT or "tenant" in scopes
 
 
 def _worker(view: View, session: Session, running: int) -> a.Worker:

@@ -6,8 +6,8 @@ from tests.support.commands import Commands
 from tests.support.waiting import eventually
 
 
-def test_serve_hosts_the_jobs_and_a_backup_can_be_restored(setup, tmp_path):
-    with Commands(tmp_path, setup.broker_url, setup.database_url, JOBFABRIC_BACKUP_DIR="safe") as commands:
+def test_serve_hosts_the_jobs_and_a_backup_can_be_restored(tmp_path):
+    with Commands(tmp_path, JOBFABRIC_BACKUP_DIR="safe") as commands:
         serve = commands.serve()
         with commands.client("system") as system, commands.client() as client:
 
@@ -19,7 +19,7 @@ def test_serve_hosts_the_jobs_and_a_backup_can_be_restored(setup, tmp_path):
 
             eventually(system.workers)
             assert [(each["name"], each["when"]) for each in system.schedules()] == [("store-retention", "17 * * * *")]
-            assert client.schedules() == []
+            assert client.schedules() == client.workers() == []
             system.pause("store-retention")
             assert "max_age" in commands.error("job", "enqueue", "store/retention", "-pmax_age=old", "--tenant=system")
 

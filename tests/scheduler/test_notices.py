@@ -14,6 +14,8 @@ from jobfabric.scheduler.store import alerts, tables
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually_async
 
+ON_SQLITE = pytest.mark.parametrize("setup", ["embedded"], indirect=True)  # where the database makes no difference
+
 
 class Post:
     """Channels that lead to one receiver, each to the path of its name."""
@@ -48,6 +50,7 @@ def post(scripted):
         yield Post(scripted, receiver)
 
 
+@ON_SQLITE
 async def test_a_failure_and_its_recovery_reach_the_named_channel_or_else_the_default(scripted, post):
     await post.add("ops", "pay")
     await scripted.admin.edit_tenant("default", notify=["ops"])
@@ -99,6 +102,7 @@ async def test_a_failing_channel_backs_off_is_reported_and_loses_nothing(scripte
     assert "hunter2" not in caplog.text
 
 
+@ON_SQLITE
 async def test_channels_that_hang_delay_no_other(post):
     slow = [f"slow{number}" for number in range(10)]
     await post.add(*slow, "zed")
@@ -111,6 +115,7 @@ async def test_channels_that_hang_delay_no_other(post):
     await asyncio.gather(*begun)
 
 
+@ON_SQLITE
 async def test_a_flood_is_one_digest_in_which_successes_hide_no_failure(post):
     await post.add("ops")
     await post.announce(*(f"fine {number}" for number in range(2500)), to=("ops",), tone="success")
@@ -155,6 +160,7 @@ async def test_a_channel_is_tested_listed_and_deleted_without_showing_its_url(sc
     assert await post.channels.list() == []
 
 
+@ON_SQLITE
 async def test_bad_urls_and_those_that_reach_into_the_machine_are_refused(scripted, post, tmp_path):
     template = tmp_path / "template.json"
     template.write_text("{}")
@@ -171,6 +177,7 @@ async def test_bad_urls_and_those_that_reach_into_the_machine_are_refused(script
     assert len(await system.list()) == 2
 
 
+@ON_SQLITE
 async def test_the_ping_is_sent_only_while_healthy(scripted, post, monkeypatch):
     url = f"http://{post.receiver.address}/ping"
     await ping(scripted.scheduler, url)

@@ -51,6 +51,9 @@ def loaded():
 """
 
 
+ON_SQLITE = pytest.mark.parametrize("setup", ["embedded"], indirect=True)  # where the database makes no difference
+
+
 def samples(text):
     families = text_string_to_metric_families(text)
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
@@ -135,6 +138,7 @@ async def test_the_figures_are_those_of_the_attempts(scripted):
     assert found["jobfabric_workers", "live"] == 1
 
 
+@ON_SQLITE
 async def test_any_number_of_job_names_make_a_bounded_number_of_series(scripted):
     metrics = Metrics(scripted.scheduler)
     worker = await scripted.worker()

@@ -21,6 +21,9 @@ from tests.support.waiting import eventually_async
 DAY = 86400
 
 
+ON_SQLITE = pytest.mark.parametrize("setup", ["embedded"], indirect=True)  # where the database makes no difference
+
+
 async def as_guest(fabric, work):
     def run():
         with Guest(fabric.database.url, lambda: fabric.now) as guest:
@@ -77,6 +80,7 @@ async def test_a_cap_beats_the_fifty_but_not_the_last_success(scripted):
 
 
 @pytest.mark.parametrize("deleted", ["never", "before", "after"])
+@ON_SQLITE
 async def test_backfill_does_not_repeat_a_pruned_firing(scripted, deleted):
     await with_history(scripted, ["succeeded"] * 53)
     if deleted == "before":
@@ -152,6 +156,7 @@ async def test_shrinking_gives_space_back(scripted):
     assert not scripted.database.path or 0 < scripted.database.path.stat().st_size <= after
 
 
+@ON_SQLITE
 async def test_backups_are_private_and_only_the_newest_stay(scripted, tmp_path):
     folder = tmp_path / "backups"
     files = [await as_guest(scripted, partial(back_up, folder=folder, keep=2)) for _ in range(3)]
