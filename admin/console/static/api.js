@@ -20,11 +20,11 @@ export async function request(method, address, { body, query = {} } = {}) {
   try {
     response = await fetch(url, { method, body, headers: { "Content-Type": "application/json", [GUARD]: "jobfabric" } });
   } catch {
-    throw new Refusal({ message: "The server cannot be reached. Check your connection, then try again." });
+    throw new Refusal({ message: "The server did not answer." });
   }
   if (response.ok) return response;
   const failure = await response.json().catch(() => null);
-  throw new Refusal(failure?.error ?? { message: `The server answered ${response.status}. Try again in a moment.` });
+  throw new Refusal(failure?.error ?? { message: `The server answered ${response.status}.` });
 }
 
 export async function callApi(method, path, options) {

@@ -31,6 +31,7 @@ async function send(form) {
   const message = [done, ...(answer.warnings ?? []).map((warning) => warning.message)].join("\n").trim();
   if (go !== undefined) {
     delete form.dataset.dirty;
+    form.inert = true; // a second click, while the next page loads, must not start a second run
     toastOnNextPage(message);
     return go ? location.assign(fill(go, { ...values, ...answer })) : location.reload();
   }
@@ -54,6 +55,7 @@ async function submit(event) {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (error.code === "conflict" && "edits" in form.dataset) error.message = CONFLICT;
+    if (!error.code) error.message += " Look whether the change was made before you try again.";
     if (hasPlace) showRefusal(form, error);
     else toast(error.message);
     form.querySelector("[aria-invalid]")?.focus();
@@ -76,6 +78,12 @@ function forget({ target }) {
   form.querySelector("output")?.replaceChildren();
 }
 
+function type({ target }) {
+  noteChanges(target.form);
+  target.removeAttribute("aria-invalid");
+  target.closest(".field")?.querySelector(".problem")?.replaceChildren();
+}
+
 function pressKey(event) {
   const { key, target } = event;
   if (key === "ArrowRight" && target.dataset.default && !target.value) {
@@ -91,7 +99,8 @@ export function handleForms() {
   document.addEventListener("submit", submit);
   document.addEventListener("click", click);
   document.addEventListener("close", forget, true);
-  document.addEventListener("input", ({ target }) => noteChanges(target.form));
+  document.addEventListener("input", type);
   document.addEventListener("keydown", pressKey);
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
   addEventListener("beforeunload", (event) => document.querySelector("[data-dirty]") && event.preventDefault());
 }
