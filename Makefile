@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := admin broker config jobgroups scheduler timetable workers
 
-.PHONY: reference demo test venv pins lint links
+.PHONY: chaos reference demo test venv pins lint links
 
 # Compiling every module up front takes longer than compiling the few that are imported.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
@@ -13,6 +13,10 @@ demo: .venv/installed
 test: venv
 	$(MAKE) lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# About ten minutes. `make chaos CHAOS=--seed=7` repeats the faults of an earlier run.
+chaos: venv
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 venv: .venv/installed-dev
 

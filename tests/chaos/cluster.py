@@ -1,0 +1,106 @@
+"""Three schedulers and three workers, on servers of their own, each behind proxies of its own."""
+
+import re
+from contextlib import ExitStack
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from tests.chaos.evidence import SPARED
+from tests.support import PostgresServer, Proxy, RabbitServer, free_port
+from tests.support.commands import Commands
+from tests.support.postgres import execute
+
+LEASE = 5
+PLUGIN = Path(__file__).with_name("jobs.py")
+
+# The fabric reads its time with clock_timestamp(). On this server, that name finds a clock that can be stepped.
+SEARCH_PATH = "public,chaos,pg_catalog"
+STEPPED_CLOCK = (
+    "CREATE SCHEMA chaos",
+    "CREATE TABLE chaos.skew AS SELECT 0::float8 AS seconds",
+    """CREATE FUNCTION chaos.clock_timestamp() RETURNS timestamptz VOLATILE LANGUAGE plpgsql AS $$ BEGIN
+        RETURN pg_catalog.clock_timestamp() + (SELECT make_interval(secs => seconds) FROM chaos.skew);
+    END $$""",
+)
+
+
+class SchedulerNode:
+    kind = "scheduler"
+
+    def __init__(self, cluster, name):
+        self.name = name
+        cluster.sql(f"CREATE ROLE {name} LOGIN SUPERUSER")  # so that the server can tell whose turn it is
+        self.broker_link = cluster.enter_context(Proxy(cluster.broker.url))
+        self.database_link = cluster.enter_context(Proxy(cluster.database.url.replace("postgres@", f"{name}@")))
+        self._start = partial(
+            cluster.commands.start,
+            "serve",
+            JOBFABRIC_LISTEN=f"127.0.0.1:{free_port()}",
+            JOBFABRIC_BROKER_URL=self.broker_link.url,
+            JOBFABRIC_DATABASE_URL=self.database_link.url,
+        )
+        self.start()
+
+    def start(self):
+        self.process = self._start()
+        return self
+
+    def wait(self):
+        self.process.wait_until(self.process.is_ready)
+
+
+class WorkerNode:
+    kind = "worker"
+
+    def __init__(self, cluster, label):
+        self.broker_link = cluster.enter_context(Proxy(cluster.broker.url))
+        self._names = (f"{label}-{life}" if life else label for life in count())
+        self._start = partial(
+            cluster.commands.start,
+            *("worker", PLUGIN, "--processes=8", f"--label={label}"),
+            JOBFABRIC_BROKER_URL=self.broker_link.url,
+        )
+        self.start()
+
+    def start(self):
+        self.name = next(self._names)
+        self.process = self._start(CHAOS_WORKER=self.name)
+        return self
+
+    def wait(self):
+        self.session = self.process.wait_until(lambda: re.search(r"worker (\S+) is registered", self.process.output))[1]
+
+
+class Cluster(ExitStack):
+    """Entered before `start`, so that whatever did start is ended."""
+
+    def start(self, folder):
+        self.broker = RabbitServer()
+        self.callback(self.broker.close)
+        self.broker.start(wait=False)
+        self.database = self.enter_context(PostgresServer(settings={"search_path": SEARCH_PATH}))
+        for statement in STEPPED_CLOCK:
+            self.sql(statement)
+        self.broker.wait()
+        self.commands = self.enter_context(Commands(folder, JOBFABRIC_LEASE=f"{LEASE}s", CHAOS_FOLDER=str(folder)))
+        self.schedulers = [SchedulerNode(self, name) for name in ("ash", "beech", "cedar")]
+        self.spared, *self.workers = (WorkerNode(self, label) for label in (SPARED, "left", "right"))
+        for node in (*self.schedulers, self.spared, *self.workers):
+            node.wait()
+
+    def client(self, scheduler):
+        client = self.commands.client(url=scheduler.process.url)
+        client.timeout = 30
+        return client
+
+    def sql(self, statement):
+        return execute(self.database.url, statement)
+
+    def set_skew(self, seconds):
+        self.sql(f"UPDATE chaos.skew SET seconds = {seconds}")
+
+    def is_in_a_turn(self, scheduler):
+        """Whether it holds the lock that turns share, or is in line for it."""
+        holders = "SELECT usename FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory'"
+        return any(row["usename"] == scheduler.name for row in self.sql(holders))
