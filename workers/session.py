@@ -34,6 +34,8 @@ RETRY_SECONDS = 1.0
 MAX_REGISTER_SECONDS = 15.0
 GATHER_SECONDS = 0.005  # while another report is in flight
 LINGER_SECONDS = 0.05  # for logs and progress
+# A command that seems older may be new, and the fabric's clock stepped back. Its starts are timed from its own stamp.
+DOUBT_SECONDS = 0.25
 
 
 class Session:
@@ -141,8 +143,8 @@ class Session:
 
     def _take_starts(self, command: Command, now: float) -> None:
         held, admit = self.outbox.held, self._repeats.admit
-        stale = now + self._clock.offset - command.sent_at > command.lease
-        unwanted = stale or self._lapsed or self.state != "live" or not self.registered.is_set()
+        age = now + self._clock.offset - command.sent_at
+        unwanted = age > command.lease or self._lapsed or self.state != "live" or not self.registered.is_set()
         fresh: list[Start] = []
         for start in command.starts:
             binding = start.binding
@@ -150,6 +152,8 @@ class Session:
                 if unwanted or binding <= self._void_through:
                     self.outbox.update(Update(start.run, binding, "returned"))
                 else:
+                    if age > DOUBT_SECONDS:
+                        start.not_before += age
                     fresh.append(start)
             elif binding not in held:
                 reason = "its start came again after the worker had reported its outcome and forgotten it"
