@@ -14,6 +14,7 @@ import psutil
 from tests.support import eventually
 
 PATIENCE = 90
+SENT_AHEAD = 0.1
 SPARED = "spared"  # the one worker that no fault is aimed at
 
 
@@ -90,8 +91,8 @@ class Clock:
         return time.time() + self.skew
 
     def highest(self, at):
-        """The most that it had shown by then."""
-        return max(min(at, until) + skew for since, until, skew in self._spans if since <= at)
+        """The most that it had shown by then. A start that was sent ahead of a step still goes by the old time."""
+        return max(min(at, until + SENT_AHEAD) + skew for since, until, skew in self._spans if since <= at)
 
     def lowest(self, at):
         """The least that it showed from then on."""

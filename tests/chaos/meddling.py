@@ -1,6 +1,7 @@
 """Repeats and reorders the fabric's messages, on the suite's own broker."""
 
 import time
+from contextlib import closing
 
 import pika
 
@@ -30,18 +31,15 @@ def meddle(url, sessions, chance):
             hold(_channel, method, properties, body)
             send(*kept[-1])
 
-    with pika.BlockingConnection(pika.URLParameters(url)) as connection:
+    with closing(pika.Connection(pika.URLParameters(url))) as connection:
         channel = connection.channel()
         copies = channel.queue_declare("", exclusive=True).method.queue
         for exchange, key in [(REPORTS, ""), *((COMMANDS, session) for session in sessions)]:
             channel.queue_bind(copies, exchange, key)
         consumers = [channel.basic_consume(copies, copy, True), channel.basic_consume(REPORTS, hold, True)]
-        deadline = time.monotonic() + SECONDS
-        while time.monotonic() < deadline:
-            connection.process_data_events(0.05)
+        time.sleep(SECONDS)
         for consumer in consumers:
             channel.basic_cancel(consumer)
-        chance.shuffle(kept)
-        for message in kept:
+        for message in sorted(kept, key=lambda _: chance.random()):
             send(*message)
     return len(kept)

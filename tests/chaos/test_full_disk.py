@@ -4,7 +4,6 @@ import errno
 import subprocess
 import time
 from contextlib import contextmanager
-from itertools import count
 
 import psutil
 import pytest
@@ -51,7 +50,8 @@ def disk_full(tmp_path):
 
 
 def enqueue_until_refused(client, evidence):
-    for key in map(str, count()):
+    while True:
+        key = str(len(evidence.acknowledged))
         try:
             evidence.acknowledged[key] = client.enqueue("chaos/pay", {"tag": key.ljust(50_000)}, key=key)
         except ApiError as refusal:

@@ -117,6 +117,7 @@ class RabbitServer:
 
     def kill(self):
         kill_tree(self.process)
+        eventually(lambda: not listening(self.port))  # its last thread may outlive it, and pass for the next node
 
     def restart(self):
         self.stop()
