@@ -104,9 +104,9 @@ class ScriptedFabric:
     def operator(self, tenant):
         return Operator(self.scheduler, tenant, "ada")
 
-    async def worker(self, *jobs, labels=(), slots=10, **spec):
+    async def worker(self, *jobs, name=None, labels=(), slots=10, **spec):
         jobs = list(jobs) or [JobSpec("j", **spec)]
-        worker = ScriptedWorker(self, f"w{len(self.workers)}", jobs, list(labels), slots)
+        worker = ScriptedWorker(self, name or f"w{len(self.workers)}", jobs, list(labels), slots)
         self.workers.append(worker)
         await self.bus.consume_commands(worker.name, worker.receive, lambda: None)
         await worker.send(worker.registration, lambda command: True)

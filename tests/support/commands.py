@@ -14,13 +14,24 @@ import sysconfig
 from contextlib import closing
 from pathlib import Path
 
+import click
+
 from jobfabric.admin import Client
+from jobfabric.admin.cli.root import jobfabric as root
 
 from .processes import free_port, kill_tree
 from .waiting import eventually
 
 PROGRAM = str(Path(sysconfig.get_path("scripts"), "jobfabric"))
 PATIENCE = 60
+
+
+def parse(arguments, command=root, parent=None):
+    """Raises a UsageError unless the real command line accepts these arguments. Nothing is run."""
+    ctx = command.make_context(command.name, list(arguments), parent)
+    if isinstance(command, click.Group) and arguments and not arguments[0].startswith("-"):
+        _, beneath, rest = command.resolve_command(ctx, list(arguments))
+        parse(rest, beneath, ctx)
 
 
 class Process:
@@ -106,6 +117,14 @@ class Commands:
         )
         assert done.returncode == status, f"{arguments} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
         return done
+
+    def shell(self, script):
+        """Run lines as a person would type them, and give what they print on either stream."""
+        env = self.env | {"PATH": f"{Path(PROGRAM).parent}{os.pathsep}{self.env['PATH']}"}
+        command = ["sh", "-ec", f"exec </dev/null 2>&1\n{script}"]
+        done = subprocess.run(command, env=env, cwd=self.folder, capture_output=True, text=True, timeout=PATIENCE)
+        assert done.returncode == 0, f"{script}ended with {done.returncode}:\n{done.stdout}"
+        return done.stdout
 
     def text(self, *arguments, **options):
         return self.run(*arguments, **options).stdout

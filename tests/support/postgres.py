@@ -17,13 +17,13 @@ from .processes import free_port, kill_tree
 from .waiting import eventually
 
 
-def execute(url, statement):
-    """Run one statement and return its rows, whether or not this thread has an event loop."""
+def execute(url, statement, script=False):
+    """Run one statement and return its rows, or a `script` of several, whether or not this thread has an event loop."""
 
     async def run():
         connection = await asyncpg.connect(url, timeout=10)
         try:
-            return await connection.fetch(statement)
+            return await (connection.execute if script else connection.fetch)(statement)
         finally:
             await connection.close()
 

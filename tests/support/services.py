@@ -15,6 +15,7 @@ import pika
 
 from . import postgres, rabbit
 from .postgres import PostgresServer
+from .processes import listening
 from .rabbit import RabbitServer
 
 LOCAL_BROKER = "amqp://guest:guest@127.0.0.1:5672/%2F"
@@ -45,6 +46,12 @@ def unique_name():
 
 def with_path(url, name):
     return urlsplit(url)._replace(path=f"/{name}").geturl()
+
+
+def connect_to_broker(url):
+    """A bare pika connection to the first node that is up. A cluster's URLs are joined with commas."""
+    nodes = map(pika.URLParameters, url.split(","))
+    return pika.Connection(next(node for node in nodes if listening(node.port, node.host)))
 
 
 @contextlib.contextmanager
@@ -99,13 +106,13 @@ def virtual_host():
 class VirtualHost:
     def __init__(self, server_url, admin):
         self.name = unique_name()
-        self.url = with_path(server_url, self.name)
+        self.url = ",".join(with_path(node, self.name) for node in server_url.split(","))
         self.admin = admin
         admin.create(self.name, unquote(urlsplit(server_url).username or "guest"))
 
     def empty(self):
         """Delete the fabric's exchanges and durable queues."""
-        with contextlib.closing(pika.Connection(pika.URLParameters(self.url))) as connection:
+        with contextlib.closing(connect_to_broker(self.url)) as connection:
             channel = connection.channel()
             for name in ("jobfabric.reports", "jobfabric.set-aside"):
                 channel.queue_delete(name)
@@ -162,7 +169,7 @@ class Management:
 def _admin_of(url):
     if management := os.environ.get("JOBFABRIC_TEST_MANAGEMENT_URL"):
         return Management(management)
-    broker = urlsplit(url)
+    broker = urlsplit(url.split(",")[0])
     if broker.hostname in ("127.0.0.1", "localhost") and broker.port in (None, 5672) and shutil.which("rabbitmqctl"):
         return Ctl(_local_ctl)
     login, at, _ = broker.netloc.rpartition("@")

@@ -13,7 +13,7 @@ import click
 import pytest
 
 from jobfabric.admin.cli.root import jobfabric as root
-from tests.support.commands import PROGRAM
+from tests.support.commands import PROGRAM, parse
 
 PROJECT = Path(__file__).parents[3]
 LIBRARY = PROJECT / "examples/library.toml"
@@ -26,17 +26,11 @@ def every_command(command=root, parent=None):
         yield from every_command(command.get_command(ctx, name), ctx)
 
 
-def parse(command, arguments, parent=None):
-    ctx = command.make_context(command.name, list(arguments), parent)
-    if isinstance(command, click.Group) and (named := [each for each in arguments[:1] if not each.startswith("-")]):
-        parse(command.get_command(ctx, named[0]), arguments[1:], ctx)
-
-
 def test_every_command_has_help_and_examples_that_it_accepts():
     for command in every_command():
         assert command.help and command.examples, command.name
         for example in command.examples:
-            parse(root, shlex.split(example.partition(" > ")[0].partition(" < ")[0])[1:])
+            parse(shlex.split(example.partition(" > ")[0].partition(" < ")[0])[1:])
 
 
 def test_the_reference_pages_are_current():

@@ -7,12 +7,12 @@ from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import pika
 import psutil
 import pytest
 
 from tests.support import eventually, free_port
 from tests.support.commands import Commands
+from tests.support.services import connect_to_broker
 
 DEFINITIONS = """
 [calendars.week]
@@ -84,7 +84,7 @@ def test_schedules_run_stop_and_outlive_a_kill(fabric, plugin):
 def test_an_imported_crontab_line_runs_and_a_plain_observer_sees_it(tmp_path, broker_url, database_url):
     with (
         Commands(tmp_path, broker_url, database_url) as jobfabric,
-        closing(pika.Connection(pika.URLParameters(broker_url))) as amqp,
+        closing(connect_to_broker(broker_url)) as amqp,
     ):
         jobfabric.write("crontab", f"WHO=world\n0 3 * * * echo hello $WHO > {tmp_path}/out.txt\n")
         imported = jobfabric.text("import", "crontab", "crontab", "--zone", "UTC", "--worker-config", "worker.toml")
