@@ -1,13 +1,17 @@
-"""Writes commands.md and settings.md from the code. Run it with `make reference`."""
+"""Writes commands.md, parameters.md and settings.md from the code. Run it with `make reference`."""
 
 import inspect
+import json
 import re
+from importlib.metadata import distribution
 from pathlib import Path
 
 import click
 
 from jobfabric.admin.cli.root import COMMANDS, jobfabric
+from jobfabric.admin.console import schemas
 from jobfabric.config.settings import PREFIX, Settings
+from jobfabric.workers.loading import ENTRY_POINTS, load_groups
 
 WRITTEN = "<!-- Written by `make reference`. Change the code or docs/reference.py, not this file. -->"
 
@@ -27,6 +31,13 @@ COMMANDS_INTRODUCTION = """\
 read in the schedule's zone where there is one, and else in UTC |
 | `-p KEY=VALUE` | The job's schema decides the value's type, so `007` stays text where text is wanted |
 | Colour | Only on a terminal, and not if `NO_COLOR` is set |
+"""
+
+PARAMETERS_INTRODUCTION = """\
+# Parameters of the built-in jobs
+
+[Built-in jobs](jobs.md), [Broker jobs](jobs-broker.md) and [Backups](backups.md) say how these jobs behave, and what
+their worker needs. `jobfabric job show GROUP/JOB` shows the same for any registered job.
 """
 
 SETTINGS_INTRODUCTION = """\
@@ -106,7 +117,40 @@ def settings_page():
     return "\n".join([WRITTEN, SETTINGS_INTRODUCTION, table(["Variable", "Default", "Meaning"], rows), SETTINGS_NOTES])
 
 
-PAGES = {"commands.md": commands_page, "settings.md": settings_page}
+def describe_job(job):
+    spec, schema = job.spec, job.spec.parameters
+
+    def row(name, field):
+        default = "none" if field.get("default") is None else f"`{json.dumps(field['default'])}`"
+        required = name in schema.get("required", ())
+        kind = schemas.type_name(schemas.plain(field, schema))
+        return [f"`{name}`", kind, "required" if required else default, field.get("description", "")]
+
+    traits = {
+        "a window": spec.window,
+        "a system job": spec.scope == "system",
+        "idempotent": spec.idempotent,
+        f"retried up to {spec.retries} times": spec.retries,
+        f"run {spec.concurrency} at a time": spec.concurrency,
+    }
+    held = ", ".join(trait for trait, holds in traits.items() if holds)
+    yield f"### `{job.name}`\n"
+    yield spec.description + (f" It is {held}.\n" if held else "\n")
+    yield table(
+        ["Parameter", "Type", "Default", "Meaning"], [row(*each) for each in schemas.properties(schema).items()]
+    )
+
+
+def parameters_page():
+    parts = [WRITTEN, PARAMETERS_INTRODUCTION]
+    for group in load_groups(sorted(distribution("jobfabric").entry_points.select(group=ENTRY_POINTS).names)):
+        parts.append(f"## {group.name}\n")
+        for job in group.jobs.values():
+            parts += describe_job(job)
+    return "\n".join(parts)
+
+
+PAGES = {"commands.md": commands_page, "parameters.md": parameters_page, "settings.md": settings_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

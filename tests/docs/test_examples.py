@@ -1,0 +1,88 @@
+"""Every page's code runs, its definitions load, its commands parse and its links lead somewhere."""
+
+import ast
+import re
+import shlex
+import tomllib
+from contextlib import suppress
+from importlib.metadata import entry_points
+from itertools import takewhile
+from urllib.parse import unquote, urlsplit
+
+import click
+import pytest
+
+from jobfabric.config import load_definitions
+from jobfabric.workers.loading import ENTRY_POINTS, jobs_by_name, load_groups
+from tests.docs.pages import PAGES, PROJECT, anchors, blocks, inline
+from tests.support.commands import parse
+
+NEEDS_A_SERVER = re.compile(r"Client\(|Observer\(|pika\.")
+COMMAND = re.compile(r"(?:^(?:\$ )?|&& |exec \S+ |bin/|=\S+ )jobfabric ((?:\\\n|.)+)", re.MULTILINE)
+
+
+def pages_with(*languages):
+    pages = [page for page in PAGES if not languages or any(each.language in languages for each in blocks(page))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pages_with("python")
+def test_python_runs(page, tmp_path, monkeypatch):
+    """A page's blocks are one program, beside a jobs.toml. Of a block that talks to a server, only the imports run."""
+    monkeypatch.chdir(tmp_path)
+    for block in list(blocks(page, "toml"))[:1]:
+        (tmp_path / "jobs.toml").write_text(block.text)
+    program = {"__name__": "example"}
+    for block in blocks(page, "python"):
+        tree = ast.parse("\n" * block.line + block.text, page)
+        if NEEDS_A_SERVER.search(block.text):
+            tree.body = [each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
+        exec(compile(tree, page, "exec"), program)
+    for name, test in list(program.items()):
+        if name.startswith("test_"):
+            test()
+
+
+@pages_with("toml")
+def test_definitions_load_and_fit_the_built_in_jobs(page, tmp_path):
+    built_in = jobs_by_name(load_groups(sorted(entry_points(group=ENTRY_POINTS).names)))
+    files = []
+    for block in blocks(page, "toml"):
+        tables = tomllib.loads(block.text)
+        if tables.keys() & {"calendars", "schedules"}:
+            files.append(tmp_path / f"line-{block.line}.toml")
+            files[-1].write_text(block.text)
+            load_definitions(*files).check()
+        for schedule in tables.get("schedules", {}).values():
+            if job := built_in.get(schedule.get("job")):
+                schema = job.spec.parameters
+                assert set(schema.get("required", ())) <= set(schedule.get("params", ())) <= set(schema["properties"])
+
+
+def arguments_of(line):
+    words = shlex.shlex(line.replace("\\\n", " "), posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    return list(takewhile(lambda word: not word or word[0] not in words.punctuation_chars, words))
+
+
+@pages_with()
+def test_commands_parse(page):
+    for block in blocks(page):
+        for line in COMMAND.findall(block.text) if block.language in ("sh", "console") else ():
+            with suppress(click.exceptions.Exit):  # --help, --version
+                parse(arguments_of(line))
+    for code in inline(page, "code_inline"):
+        if re.match(r"jobfabric [a-z]", code.content):
+            # A sentence may name a command without its arguments.
+            with suppress(click.exceptions.Exit, click.MissingParameter, click.exceptions.NoArgsIsHelpError):
+                parse(arguments_of(code.content)[1:])
+
+
+@pages_with()
+def test_links_resolve(page):
+    for link in inline(page, "link_open", "image"):
+        address = urlsplit(link.attrs.get("href") or link.attrs["src"])
+        if not address.scheme:
+            target = (page.parent / unquote(address.path)).resolve() if address.path else page
+            assert target.exists() and target.is_relative_to(PROJECT), address.geturl()
+            assert not address.fragment or address.fragment in anchors(target), address.geturl()
