@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := admin broker config jobgroups scheduler timetable workers
 
-.PHONY: chaos reference demo test venv pins lint links
+.PHONY: bench check-wheel release-fixture test-lowest test-newest chaos reference demo test venv pins lint links
 
 # Compiling every module up front takes longer than compiling the few that are imported.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
@@ -17,6 +17,26 @@ test: venv
 # About ten minutes. `make chaos CHAOS=--seed=7` repeats the faults of an earlier run.
 chaos: venv
 	$(BIN)/python -m tests.chaos $(CHAOS)
+
+check-wheel:
+	PYTHON=$(PYTHON) tests/release/check-wheel.sh
+
+# The suite on the lowest versions that pyproject.toml allows. It needs uv.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) build/lowest
+	uv pip compile --quiet --python build/lowest --resolution lowest-direct --extra mail --extra otel pyproject.toml > build/lowest/pins.txt
+	uv pip install --quiet --python build/lowest --constraint build/lowest/pins.txt --editable '.[dev]'
+	build/lowest/bin/pytest $(TESTS)
+
+# The suite on the newest versions, as in `make test-newest PYTHON=python3.14`.
+test-newest:
+	$(PYTHON) -m venv --clear build/newest
+	build/newest/bin/python $(INSTALL) --editable '.[dev]'
+	build/newest/bin/pytest $(TESTS)
+
+# Writes this release's databases into tests/release/databases/, for later releases to open.
+release-fixture:
+	$(BIN)/python -m tests.release.write_databases
 
 venv: .venv/installed-dev
 
@@ -39,7 +59,7 @@ pins:
 	mv build/pins/requirements.txt requirements-dev.txt
 	rm -rf build/pins
 
-# Writes docs/commands.md and docs/settings.md from the code.
+# Writes docs/commands.md, docs/parameters.md and docs/settings.md from the code.
 reference:
 	$(BIN)/python docs/reference.py
 

@@ -1,0 +1,71 @@
+"""What the deployment files say, without an engine."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import yaml
+
+from tests.docs.pages import PROJECT
+from tests.support import free_port
+from tests.support.commands import Commands, parse
+
+COMPOSE = (PROJECT / "compose.yaml").read_text()
+TOKEN = "a-token-of-the-admins-own-making"
+
+
+def test_the_services_of_compose_work_as_plain_processes(tmp_path, broker_url, database_url):
+    making_secrets = re.search(r"\(umask.*", COMPOSE)[0]
+    assert making_secrets in (PROJECT / "docs/operating.md").read_text()
+    subprocess.run(making_secrets, shell=True, cwd=tmp_path, check=True)
+    secrets = dict(line.split("=") for line in (tmp_path / ".env").read_text().split())
+    text = re.sub(r"\$\{(\w+):\?[^}]*\}", lambda found: secrets[found[1]], COMPOSE)
+    assert "${" not in text, "every variable is required"
+    services = yaml.safe_load(text.replace(" /examples/", f" {PROJECT}/examples/"))["services"]
+    ours = {"JOBFABRIC_BROKER_URL": broker_url, "JOBFABRIC_DATABASE_URL": database_url}
+
+    with Commands(tmp_path, JOBFABRIC_TOKEN=secrets["JOBFABRIC_TOKEN"]) as jobfabric:
+
+        def start(name):
+            env = {key: ours.get(key, value) for key, value in services[name]["environment"].items()}
+            return jobfabric.start(*services[name]["command"], **env, JOBFABRIC_LISTEN=f"127.0.0.1:{free_port()}")
+
+        def is_healthy(process):
+            _, _, *check = services["scheduler-1"]["healthcheck"]["test"]
+            check = [word.replace("http://127.0.0.1:8470", process.url) for word in check]
+            return subprocess.run([sys.executable, *check], capture_output=True).returncode == 0
+
+        first, second = start("scheduler-1"), start("scheduler-2")
+        for scheduler in (first, second):
+            scheduler.wait_until(scheduler.is_ready)
+            assert is_healthy(scheduler)
+        worker = start("worker")
+        worker.wait_for("is registered")
+        assert first.stop() == 0
+        assert not is_healthy(first)
+        jobfabric.run("schedule", "run", "settle-fines", "--wait", JOBFABRIC_URL=second.url)
+        assert [worker.stop(), second.stop()] == [0, 0]
+        assert not (jobfabric.home / "token").exists()
+        assert secrets["JOBFABRIC_TOKEN"] not in first.output + second.output
+
+
+def test_a_first_token_must_be_long_and_stays_revoked(tmp_path):
+    with Commands(tmp_path, JOBFABRIC_TOKEN=TOKEN) as jobfabric:
+        assert "16 or more" in jobfabric.error("serve", JOBFABRIC_FIRST_TOKEN="secret")
+        server = jobfabric.serve(JOBFABRIC_FIRST_TOKEN=TOKEN)
+        successor = jobfabric.json("token", "create", "successor", "--role", "admin", "--tenant", "system")["token"]
+        jobfabric.run("token", "revoke", "admin", "--tenant", "system", JOBFABRIC_TOKEN=successor)
+        server.stop()
+        jobfabric.serve(JOBFABRIC_FIRST_TOKEN=TOKEN)
+        assert "revoked" in jobfabric.error("status")
+
+
+def test_the_units_and_manifests_name_real_commands():
+    lines = [re.search(r"ExecStart=\S+ (.*)", unit.read_text())[1] for unit in PROJECT.glob("deploy/*.service")]
+    manifests = yaml.safe_load_all((PROJECT / "deploy/kubernetes.yaml").read_text())
+    pods = [each["spec"]["template"]["spec"] for each in manifests if each["kind"] == "Deployment"]
+    commands = [*map(shlex.split, lines), *(pod["containers"][0]["args"] for pod in pods)]
+    assert sorted(command[0] for command in commands) == ["serve", "serve", "worker", "worker"]
+    for command in commands:
+        parse(command)
