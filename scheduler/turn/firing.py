@@ -18,6 +18,7 @@ from .prerequisites import check_prerequisites
 from .turn import Turn
 
 PLANS_PER_TURN = 1000
+STOPS_PER_TURN = 50_000  # more than a change of definitions leaves to one turn
 SKIPS_TO_ALERT = 3
 EXPIRY_DELAY = 2.0  # keeps the expiry of many one-shots out of the way of their runs
 
@@ -32,7 +33,7 @@ _UNTOUCHED = select(live.c.number, live.c.plan, live.c.planned_at).where(
     text("state = 'waiting' AND sequence = 0 AND \"trigger\" = 'schedule'"), live.c.ready_at > bindparam("since")
 )
 _UNTOUCHED_OF = _UNTOUCHED.where(among(live.c.plan, "plans"))
-_OF_PLANS = runs.select_live.where(among(live.c.plan, "plans"))
+_OF_PLANS = runs.select_live.where(among(live.c.plan, "plans")).order_by(live.c.plan, live.c.hold).limit(STOPS_PER_TURN)
 _save_state = records.Columns(plans, "state", "reason", "key")
 
 

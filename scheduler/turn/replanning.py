@@ -1,27 +1,43 @@
 """Brings plans up to date with their definitions. Whatever changes a definition only leaves a mark for this step."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
 
 from sqlalchemy import bindparam, delete, func, select
 
 from ...timetable import jitter
 from ..catalog import Job
 from ..resolve import resolve
+from ..rules import transitions
+from ..rules.firing import FIRINGS_ON_EDIT
 from ..rules.layers import StoredSchedule
-from ..rules.plan import Plan
+from ..rules.plan import BACKLOG, Plan
 from ..rules.policy import seconds_in
-from ..store import alerts, records
+from ..store import alerts, records, runs, tables
 from ..store.bulk import Insert, among
-from ..store.tables import calendars, key_of, marks, needs, remains, successes, tenants
+from ..store.tables import calendars, key_of, live, marks, needs, plans, remains, successes, tenants
 from .firing import fire, set_state, stop_runs, take_back
 from .turn import Turn
 
+# The database ends a turn that takes too long, and the next would begin with the same work. So each does a share.
 MARKS_PER_TURN = 1000
+CANCELS_PER_TURN = 10_000
+
+DELETED, CALENDAR_CHANGED = "its schedule was deleted", "its calendar was changed"
 
 # The newest first, so that a pause does not wait behind a large apply.
 NEWEST_MARK = select(func.max(marks.c.revision))
 _MARKS = select(marks).where(marks.c.revision == bindparam("number")).order_by(marks.c.key).limit(MARKS_PER_TURN)
 _UNMARK = delete(marks).where(marks.c.revision == bindparam("number"), among(marks.c.key, "keys"))
+_DEFINED = select(tables.schedules.c.key).where(among(tables.schedules.c.key, "keys"))
+_BACKLOG = runs.select_live.where(
+    among(live.c.plan, "keys"),
+    live.c.state == "waiting",
+    live.c.trigger != "close",
+    live.c.ready_at <= bindparam("now"),
+).limit(bindparam("n"))
+_DUE = records.plans.select.where(among(plans.c.key, "keys"), plans.c.due_at <= bindparam("now"))
 _STACKS = select(calendars.c.key, calendars.c.stack).where(among(calendars.c.key, "keys"))
 _ACTIVE = select(tenants.c.name).where(among(tenants.c.name, "names"), tenants.c.active)
 _FORGET_NEEDS = delete(needs).where(among(needs.c.plan, "keys"))
@@ -32,11 +48,38 @@ _insert_needs = Insert(needs, existing="keep")
 
 
 def replan_marked(turn: Turn, revision: int) -> None:
-    rows = turn.tx.rows(_MARKS, number=revision)
+    rows = _share(turn, turn.tx.rows(_MARKS, number=revision))
+    if _thin_out(turn, rows):
+        return
     keys = [row.key for row in rows]
     turn.tx.execute(_UNMARK, number=revision, keys=keys)
     replan(turn, keys, halts={row.key: None for row in rows if row.resume})
-    stop_runs(turn, {row.key: "its calendar was changed" for row in rows if row.stop_running})
+    stop_runs(turn, {row.key: CALENDAR_CHANGED for row in rows if row.stop_running})
+
+
+def _share(turn: Turn, rows: Sequence[Any]) -> Sequence[Any]:
+    """The first marks, as many as one turn can settle the due firings of. No plan fires more than once a second."""
+    due = (Plan(*row) for row in turn.tx.rows(_DUE, keys=[row.key for row in rows], now=turn.now))
+    owed = {
+        plan.key: min(turn.now - (plan.due_at or 0), FIRINGS_ON_EDIT)
+        for plan in due
+        if plan.lag == BACKLOG or plan.rules.catch_up == "all"
+    }
+    totals = accumulate(owed.get(row.key, 0) for row in rows)
+    return [row for row, total in zip(rows, totals, strict=True) if total <= FIRINGS_ON_EDIT]
+
+
+def _thin_out(turn: Turn, rows: Sequence[Any]) -> bool:
+    """If the change cancels more waiting runs than one turn can, cancel some, and say that it has to wait."""
+    defined = set(turn.tx.values(_DEFINED, keys=[row.key for row in rows]))
+    doomed = [row.key for row in rows if row.stop_running or row.key not in defined]
+    backlog = runs.read_live(turn.tx, _BACKLOG, keys=doomed, now=turn.now, n=CANCELS_PER_TURN) if doomed else []
+    if len(backlog) < CANCELS_PER_TURN:
+        return False
+    for run in backlog:
+        transitions.stop(run, turn.now, CALENDAR_CHANGED if run.plan in defined else DELETED)
+    turn.save(backlog)
+    return True
 
 
 def replan(turn: Turn, keys: Collection[str], halts: Mapping[str, str | None]) -> None:
@@ -144,7 +187,7 @@ def _delete(turn: Turn, gone: list[Plan]) -> None:
     if not gone:
         return
     keys = [plan.key for plan in gone]
-    stop_runs(turn, dict.fromkeys(keys, "its schedule was deleted"), waiting_only=True)
+    stop_runs(turn, dict.fromkeys(keys, DELETED), waiting_only=True)
     records.plans.delete(turn.tx, keys)
     _leave_remains(turn.tx, [(plan.key, plan.pruned_through) for plan in gone])
     turn.tx.execute(_FORGET_SUCCESSES, keys=keys)
