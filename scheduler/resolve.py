@@ -36,7 +36,7 @@ def resolve(tenant: str, keys: Keys, job: Job | None, stack: str | None) -> Reso
     if job is None:
         return resolved
     if job.spec.scope == "system" and tenant != SYSTEM_TENANT:
-        problems["job",] = f"{keys['job']} is a system job and cannot run here; schedule it with --tenant {SYSTEM_TENANT}"
+        problems["job",] = f"{keys['job']} is a system job, and runs only with --tenant {SYSTEM_TENANT}"
     if policy.window and policy.max_runtime is None and not policy.until:
         problems["until",] = f'{keys["job"]} is a window and never ends by itself; add until = "06:00" or a max_runtime'
     if policy.until and not policy.window:

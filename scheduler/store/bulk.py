@@ -55,6 +55,11 @@ def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     return _Among(column, _list_like(column, parameter))
 
 
+def first_value(column: ColumnElement[Any], *, highest: bool = False) -> Select[Any]:
+    """As `min` or `max`, which would read the whole index if the statistics are from when the table was empty."""
+    return select(column).where(column.is_not(None)).order_by(column.desc() if highest else column).limit(1)
+
+
 class FirstOfEach:
     """For each of many keys, the first rows of an ordered and limited query: one index probe for each key."""
 
@@ -143,7 +148,7 @@ class Update(_Write):
         super().__init__(table, columns)
         *changed, key = self._names
         changes = ", ".join(f"{name} = {value}" for name, value in zip(changed, self._values, strict=False))
-        self._postgresql = (
-            f"UPDATE {table.name} SET {changes} FROM {self._given} WHERE {table.name}.{key} = given.{key}"
-        )
+        # Given `=`, and statistics from when the table was empty, the planner compares every row with every other.
+        match = f"{table.name}.{key} BETWEEN given.{key} AND given.{key}"
+        self._postgresql = f"UPDATE {table.name} SET {changes} FROM {self._given} WHERE {match}"
         self._sqlite = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in changed)} WHERE {key} = ?"

@@ -29,7 +29,9 @@ _select_finished = select(*(runs.c[name] for name in IDENTITY + PROGRESS + ENDIN
 
 _LIVE_BY_NUMBER = select_live.where(among(live.c.number, "numbers"))
 _FINISHED_BY_NUMBER = _select_finished.where(among(runs.c.number, "numbers"))
-_NUMBERS = select(runs.c.number).where(runs.c.tenant == bindparam("tenant"), among(runs.c.id, "ids"))
+# The order leaves the planner one index, where it might take any that begins with the tenant.
+by_id = select().where(runs.c.tenant == bindparam("tenant"), among(runs.c.id, "ids")).order_by(runs.c.id)
+_NUMBERS = by_id.add_columns(runs.c.number)
 _EXISTING = select(runs.c.number).where(among(runs.c.number, "numbers"))
 _DELETE_LIVE = delete(live).where(among(live.c.number, "numbers"))
 _DELETE = delete(runs).where(among(runs.c.number, "numbers"))

@@ -358,7 +358,6 @@ alerts = Table(
     Column("recovered_at", Double),
     Column("dismissed_at", Double),
     _partial("alerts_active", "key", "kind", where="recovered_at IS NULL", unique=True),
-    _partial("alerts_kind", "kind", where="recovered_at IS NULL"),
     Index("alerts_tenant", "tenant", "number"),
 )
 

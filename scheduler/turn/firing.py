@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from sqlalchemy import bindparam, func, select, text
+from sqlalchemy import bindparam, select, text
 
 from ..rules import transitions
 from ..rules.firing import BACKLOG_RUNS, Fired, Moment, close_stretch, decide
@@ -12,7 +12,7 @@ from ..rules.plan import OUTAGE, PREPARE_SECONDS, Plan
 from ..rules.run import NEEDY, Run
 from ..store import audit, records, runs
 from ..store.alerts import Alert
-from ..store.bulk import among
+from ..store.bulk import among, first_value
 from ..store.tables import live, plans
 from .prerequisites import check_prerequisites
 from .turn import Turn
@@ -28,7 +28,7 @@ _TO_LOOK_AT = (
     .order_by(plans.c.due_at)
     .limit(PLANS_PER_TURN)
 )
-NEXT_LOOK = select(func.min(plans.c.look_at))
+NEXT_LOOK = first_value(plans.c.look_at)
 _UNTOUCHED = select(live.c.number, live.c.plan, live.c.planned_at).where(
     text("state = 'waiting' AND sequence = 0 AND \"trigger\" = 'schedule'"), live.c.ready_at > bindparam("since")
 )

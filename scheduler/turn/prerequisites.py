@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from ..rules.plan import Plan
 from ..rules.run import FREE, Run, instant_text, run_id
@@ -12,9 +12,7 @@ from ..store.tables import key_of, successes
 from ..store.tables import runs as runs_table
 from .turn import Turn
 
-_SUCCEEDED = select(runs_table.c.id).where(
-    runs_table.c.tenant == bindparam("tenant"), among(runs_table.c.id, "ids"), runs_table.c.state == "succeeded"
-)
+_SUCCEEDED = runs.by_id.add_columns(runs_table.c.id).where(runs_table.c.state == "succeeded")
 _FURTHEST = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
 
 

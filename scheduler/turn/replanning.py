@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy import bindparam, delete, select
 
 from ...timetable import jitter
 from ..catalog import Job
@@ -15,7 +15,7 @@ from ..rules.layers import StoredSchedule
 from ..rules.plan import BACKLOG, Plan
 from ..rules.policy import seconds_in
 from ..store import alerts, records, runs, tables
-from ..store.bulk import Insert, among
+from ..store.bulk import Insert, among, first_value
 from ..store.tables import calendars, key_of, live, marks, needs, plans, remains, successes, tenants
 from .firing import fire, set_state, stop_runs, take_back
 from .turn import Turn
@@ -27,9 +27,9 @@ CANCELS_PER_TURN = 10_000
 DELETED, CALENDAR_CHANGED = "its schedule was deleted", "its calendar was changed"
 
 # The newest first, so that a pause does not wait behind a large apply.
-NEWEST_MARK = select(func.max(marks.c.revision))
+NEWEST_MARK = first_value(marks.c.revision, highest=True)
 _MARKS = select(marks).where(marks.c.revision == bindparam("number")).order_by(marks.c.key).limit(MARKS_PER_TURN)
-_UNMARK = delete(marks).where(marks.c.revision == bindparam("number"), among(marks.c.key, "keys"))
+_UNMARK = delete(marks).where(marks.c.revision == bindparam("number"), marks.c.key <= bindparam("last"))
 _DEFINED = select(tables.schedules.c.key).where(among(tables.schedules.c.key, "keys"))
 _BACKLOG = runs.select_live.where(
     among(live.c.plan, "keys"),
@@ -52,7 +52,7 @@ def replan_marked(turn: Turn, revision: int) -> None:
     if _thin_out(turn, rows):
         return
     keys = [row.key for row in rows]
-    turn.tx.execute(_UNMARK, number=revision, keys=keys)
+    turn.tx.execute(_UNMARK, number=revision, last=max(keys, default=""))
     replan(turn, keys, halts={row.key: None for row in rows if row.resume})
     stop_runs(turn, {row.key: CALENDAR_CHANGED for row in rows if row.stop_running})
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from ...broker.messages import Probe, Report
 from ...timetable import format_duration
@@ -13,6 +13,7 @@ from ..errors import Refused
 from ..rules.firing import SETTLE_SECONDS
 from ..store import tables
 from ..store.alerts import Alert
+from ..store.bulk import first_value
 from ..store.transaction import Tx
 from .dispatch import BIND_AHEAD, dispatch
 from .firing import NEXT_LOOK, fire_due, take_back_after_outage
@@ -34,7 +35,7 @@ _PENDING = select(*_TIMES)
 _OPENING = select(
     *_TIMES,
     select(tables.publisher.c.position).scalar_subquery(),
-    select(func.min(tables.schedules.c.paused_until)).scalar_subquery(),
+    first_value(tables.schedules.c.paused_until).scalar_subquery(),
     *(tables.fabric.c[name] for name in Fabric.__struct_fields__),
 )
 

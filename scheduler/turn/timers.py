@@ -1,6 +1,6 @@
 """Deadlines of unfinished runs."""
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam
 
 from ...timetable import format_duration
 from ..rules import transitions
@@ -9,13 +9,14 @@ from ..rules.run import Run
 from ..rules.session import Session
 from ..store import records, runs
 from ..store.alerts import Alert
+from ..store.bulk import first_value
 from ..store.tables import live, sessions
 from .outcomes import subject_of
 from .turn import Turn
 
 CHECKS_PER_TURN = 1000
 
-NEXT_CHECK = select(func.min(live.c.check_at))
+NEXT_CHECK = first_value(live.c.check_at)
 _TO_CHECK = runs.select_live.where(live.c.check_at <= bindparam("now")).order_by(live.c.check_at).limit(CHECKS_PER_TURN)
 
 

@@ -60,13 +60,6 @@ def _create_tables() -> None:
         postgresql_where=sa.text("recovered_at IS NULL"),
         sqlite_where=sa.text("recovered_at IS NULL"),
     )
-    op.create_index(
-        "alerts_kind",
-        "alerts",
-        ["kind"],
-        postgresql_where=sa.text("recovered_at IS NULL"),
-        sqlite_where=sa.text("recovered_at IS NULL"),
-    )
     op.create_index("alerts_tenant", "alerts", ["tenant", "number"])
     op.create_table(
         "audit",
