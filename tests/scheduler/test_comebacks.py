@@ -79,6 +79,7 @@ async def test_a_clock_stepped_back_leaves_no_firing_waiting_for_a_worker_that_i
     await scripted.go_to(START + LEASE + 1, probing=False)
     scripted.now -= step
     worker.alive = True
+    await scripted.settle()
     await scripted.go_to(TEN + 30)
     assert worker.ids == ["s@20270301T100021Z"]
 
