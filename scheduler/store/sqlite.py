@@ -34,7 +34,7 @@ class SqliteLink:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._path.exists():  # closing any handle on an open database would drop this process's locks on it
             self._path.touch(mode=0o600)
-        connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         if self._guest:
             connection.execute("PRAGMA wal_autocheckpoint = 0")
         elif not connection.execute("PRAGMA page_count").fetchone()[0]:

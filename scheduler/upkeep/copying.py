@@ -61,8 +61,9 @@ def copy_out(guest: Guest, draft: Path) -> None:
 
 def copy_file(source: Path, draft: Path) -> None:
     """Never by its bytes: the latest commits are in the log beside it."""
+    read_only = f"{source.absolute().as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", BUSY_SECONDS, uri=True)) as connection:
+        with closing(sqlite3.connect(read_only, timeout=BUSY_SECONDS, uri=True)) as connection:
             connection.execute("VACUUM INTO ?", [str(draft)])
     except sqlite3.Error as error:
         raise StoreError(f"cannot copy {source}: {error}") from None

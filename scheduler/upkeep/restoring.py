@@ -68,7 +68,7 @@ def _check_unused_file(path: Path) -> None:
     """Every open connection has a share in the file's lock."""
     if not path.exists():
         return
-    with closing(sqlite3.connect(path, LEAVING_SECONDS, isolation_level=None)) as connection:
+    with closing(sqlite3.connect(path, timeout=LEAVING_SECONDS, isolation_level=None)) as connection:
         try:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")

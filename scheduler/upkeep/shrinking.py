@@ -34,7 +34,7 @@ def shrink(guest: Guest, full: bool = False) -> Iterator[None]:
             uvloop.run(_vacuum(guest.url, f"VACUUM ({'FULL, ' if full else ''}ANALYZE) {table}"))
             yield
     elif full:
-        with closing(sqlite3.connect(guest.path, BUSY_SECONDS, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(guest.path, timeout=BUSY_SECONDS, isolation_level=None)) as connection:
             for statement in ("PRAGMA wal_autocheckpoint = 0", "PRAGMA synchronous = FULL", "VACUUM"):
                 connection.execute(statement)
     else:
