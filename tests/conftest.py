@@ -1,6 +1,7 @@
 """The servers that tests run on. Each test process has a virtual host of its own, and each test a database."""
 
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -15,6 +16,11 @@ class Setup:
     name: str
     broker_url: str | None
     database_url: str
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_terminal_summary(terminalreporter):
