@@ -57,7 +57,7 @@ def _without_worker(tx: Tx, catalog: Catalog, lease: float) -> Iterator[Alert]:
         for tenant, job, policy in tx.rows(parked.distinct())
     ]
     waiting += [(read_lane(lane), None) for lane, ready_at in lane_heads(tx).items() if ready_at <= since]
-    sessions = records.sessions.where(tx, text("state IN ('live', 'draining')")) if waiting else []
+    sessions = records.present_sessions(tx) if waiting else []
     reachable = [session for session in sessions if session.reachable(tx.now, lease)]
     for lane, channels in waiting:
         if not takers(tx, catalog, lane, reachable) and (not just_back or key_of(lane.tenant, lane.job) in alerted):

@@ -203,9 +203,12 @@ class Scheduler:
             await self.act(lambda turn: turn.alerts.append(alert))
 
     async def _take_turns(self) -> None:
+        still_binding = False
         while True:
             try:
-                wake_at = await self._turn_with(self._inbox.take())
+                # Starting work comes before recording it. Only a report renews a claim, so this cannot go on for long.
+                turn = await self._turn_with([] if still_binding else self._inbox.take())
+                still_binding = turn.still_binding
             except Exception as error:
                 if str(error) != self.trouble:
                     log.error("%s; trying again", error, exc_info=not isinstance(error, StoreError))
@@ -216,13 +219,13 @@ class Scheduler:
             if self.trouble:
                 log.info("taking turns again")
                 self.trouble = None
-            if (pause := wake_at - self.now()) > 0:
+            if (pause := turn.wake_at - self.now()) > 0:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(pause + 0.001):  # the loop's timers may be a millisecond early
                         await self._inbox.filled.wait()
 
-    async def _turn_with(self, items: list[Item]) -> float:
-        """Gives the time of the next turn. If it raises, the items are back in the inbox."""
+    async def _turn_with(self, items: list[Item]) -> Turn:
+        """If it raises, the items are back in the inbox."""
         try:
             return await self._commit(items)
         except (StoreError, asyncio.CancelledError):
@@ -232,14 +235,14 @@ class Scheduler:
             log.debug("a turn failed", exc_info=True)
         # Either one of the items cannot be stored, and must not take the others with it, or no turn can be taken.
         try:
-            wake_at = await self._commit([])
+            turn = await self._commit([])
             while items:
                 await self._commit_alone(items[0])
                 del items[0]
         except BaseException:
             self._inbox.put_back(items)
             raise
-        return wake_at
+        return turn
 
     async def _commit_alone(self, item: Item) -> None:
         try:
@@ -252,7 +255,7 @@ class Scheduler:
             elif not item.answer.done():
                 item.answer.set_exception(error)
 
-    async def _commit(self, items: list[Item]) -> float:
+    async def _commit(self, items: list[Item]) -> Turn:
         work = as_work(items, self.bus.connected)
         turn = partial(take_turn, catalog=self.catalog, lease=self.lease, work=work, previous=self._last)
         taken = await self.database.turn(turn)
@@ -271,7 +274,7 @@ class Scheduler:
             if not asked.answer.done():
                 (asked.answer.set_exception if isinstance(answer, Refused) else asked.answer.set_result)(answer)
         self._spread(taken)
-        return taken.turn.wake_at
+        return taken.turn
 
     def _spread(self, taken: Taken) -> None:
         if taken.unpublished:

@@ -10,7 +10,7 @@ from ...broker.messages import GroupSpec, JobSpec, Register
 from ...config import ScheduleDefinition, check_name
 from ..errors import Refused
 from ..rules.layers import Keys, StoredSchedule, read_keys, write_keys
-from ..rules.session import PRESENT, Offer
+from ..rules.session import Offer
 from ..store import records, tables
 from ..store.bulk import Insert, among
 from .draft import Draft
@@ -50,7 +50,7 @@ def register(draft: Draft, registration: Register, broker_user: str | None) -> s
 def _dropped(draft: Draft, groups: Iterable[GroupSpec], kept: Iterable[str]) -> list[str]:
     """The jobs that these groups no longer have, unless a worker with an older version still offers them."""
     tx = draft.tx
-    present = records.sessions.where(tx, records.sessions.c.state.in_(PRESENT))
+    present = records.present_sessions(tx)
     offered = {*kept, *(job for session in present for job in draft.catalog.offer(tx, session.offer).jobs)}
     prefixes = tuple(f"{group.name}/" for group in groups)
     return [name for name in tx.values(select(tables.jobs.c.name)) if name.startswith(prefixes) and name not in offered]

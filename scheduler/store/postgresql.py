@@ -36,7 +36,7 @@ def _preamble(lock: bool, **settings: object) -> TextClause:
     return text(f"SELECT {', '.join(steps)}, date_part('epoch', clock_timestamp())")
 
 
-_UNHURRIED = _preamble(False, jit="off", plan_cache_mode="force_custom_plan", idle_in_transaction_session_timeout="60s")
+_CUSTOM = {"jit": "off", "plan_cache_mode": "force_custom_plan"}
 _PREAMBLES = {
     # A turn's tables go from empty to large within a second, long before statistics follow. Every one of its queries
     # is written for an index, so the planner is left no other choice. Index scans also prune dead rows.
@@ -48,8 +48,8 @@ _PREAMBLES = {
         **dict.fromkeys(["jit", "enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"], "off"),
         enable_sort="off",
     ),
-    Mode.READ: _UNHURRIED,
-    Mode.ASIDE: _UNHURRIED,
+    Mode.READ: _preamble(False, **_CUSTOM, idle_in_transaction_session_timeout="5min"),
+    Mode.ASIDE: _preamble(False, **_CUSTOM, idle_in_transaction_session_timeout="10s"),
     Mode.UPKEEP: _preamble(False, jit="off"),
 }
 

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from sqlalchemy import ColumnElement, Table, TextClause, delete, select
+from sqlalchemy import ColumnElement, Table, TextClause, delete, select, text
 
 from ..rules.layers import StoredCalendar, StoredSchedule
 from ..rules.plan import Plan
@@ -60,6 +60,13 @@ calendars = Records(tables.calendars, StoredCalendar)
 schedules = Records(tables.schedules, StoredSchedule)
 plans = Records(tables.plans, Plan)
 sessions = Records(tables.sessions, Session)
+
+_PRESENT = sessions.select.where(text("state IN ('live', 'draining')"))
+
+
+def present_sessions(tx: Tx) -> list[Session]:
+    return [Session(*row) for row in tx.rows(_PRESENT)]
+
 
 move_cursors = Columns(
     tables.plans, "next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch", "key"

@@ -306,6 +306,7 @@ live = Table(
     _partial("live_bound", "session", where="state <> 'waiting'"),
     _partial("live_plan", "plan", "hold", "planned_at", "number", where="plan IS NOT NULL"),
     _partial("live_locked", "lock", "lane", "number", where="hold = 1"),
+    _partial("live_behind", "plan", where="hold = 3"),
     _partial("live_check", "check_at", where="check_at IS NOT NULL"),
 )
 

@@ -114,6 +114,7 @@ class _Binder:
             budget -= len(changed)
             if budget <= 0:
                 turn.wake_by(turn.now)
+                turn.still_binding = any(map(self._room, ready))
                 break
         else:
             turn.wake_by(turn.now)

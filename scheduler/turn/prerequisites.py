@@ -2,18 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select
-
 from ..rules.plan import Plan
 from ..rules.run import FREE, Run, instant_text, run_id
-from ..store import records, runs
-from ..store.bulk import among
-from ..store.tables import key_of, successes
+from ..store import records, runs, successes
+from ..store.tables import key_of
 from ..store.tables import runs as runs_table
 from .turn import Turn
 
 _SUCCEEDED = runs.by_id.add_columns(runs_table.c.id).where(runs_table.c.state == "succeeded")
-_FURTHEST = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
 
 
 def check_prerequisites(turn: Turn, needy: Sequence[Run]) -> None:
@@ -34,7 +30,7 @@ def check_prerequisites(turn: Turn, needy: Sequence[Run]) -> None:
     succeeded = {
         (tenant, id_) for tenant, ids in timed.items() for id_ in tx.values(_SUCCEEDED, tenant=tenant, ids=list(ids))
     }
-    furthest = dict(tx.rows(_FURTHEST, keys=list(plans)))
+    furthest = successes.furthest(tx, plans)
     busy = runs.first_unfinished(tx, (key for key, plan in plans.items() if not plan.timing), 1)
 
     def awaited(run: Run, name: str) -> str | None:

@@ -1,7 +1,6 @@
 """What follows when runs have finished."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 from sqlalchemy import bindparam, func, select, text, update
@@ -10,24 +9,26 @@ from ..rules import transitions
 from ..rules.firing import Fired, admit
 from ..rules.plan import Plan
 from ..rules.run import BEHIND, FREE, NEEDY, Origin, Run
-from ..store import records, runs
-from ..store.bulk import Insert, among
-from ..store.tables import key_of, live, needs, plans, successes
+from ..store import records, runs, successes
+from ..store.bulk import among
+from ..store.tables import key_of, live, needs, plans
 from .firing import store_fired, unfinished_ids, warn_of_skips
 from .outcomes import tell_outcomes
 from .prerequisites import check_prerequisites
 from .turn import Turn
 
-_SUCCESSES = select(successes).where(among(successes.c.key, "keys"))
-_FURTHEST = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
 _DEPENDANTS = select(needs.c.plan).where(among(needs.c.prerequisite, "keys")).distinct()
 _NEEDY = runs.select_live.where(among(live.c.plan, "plans"), live.c.hold == NEEDY)
 # `+ 0` keeps the planner on the keys, and off the index of all the plans that lag.
 _REFILL = update(plans).where(among(plans.c.key, "keys"), text("lag + 0 = 2")).values(look_at=bindparam("look"))
-_ANY_BACKLOG = select(plans.c.key).where(text("lag <> 0 AND lag = 2")).limit(1)
+# Most fabrics have none of these most of the time, and then no key has to be looked up.
+_ANY = select(
+    select(live.c.plan).where(text("hold = 3")).exists(),
+    select(plans.c.key).where(text("lag <> 0 AND lag = 2")).exists(),
+    select(needs.c.plan).order_by(needs.c.plan).limit(1).scalar_subquery(),
+)
 _FIRST_LOCKED = select(func.min(live.c.number)).where(among(live.c.lock, "locks"), text("hold = 1"))
 _FIRST_LOCKED = _FIRST_LOCKED.group_by(live.c.lock, live.c.lane)
-_put_successes = Insert(successes, existing="replace")
 
 
 def follow_up(turn: Turn) -> None:
@@ -35,11 +36,8 @@ def follow_up(turn: Turn) -> None:
         ended, turn.ended = turn.ended, []
         turn.add([_closing_run(run, turn.now) for run in ended if run.attempts and run.rules.on_close])
         tell_outcomes(turn, ended)
-        if keys := {run.plan for run in ended if run.plan}:
-            succeeded = _note_successes(turn, ended)
-            release_next(turn, keys)
-            _refill(turn, keys)
-            _wake_dependants(turn, keys, succeeded)
+        if of_plans := [run for run in ended if run.schedule]:
+            _follow_up_plans(turn, of_plans)
     _unlock(turn)
 
 
@@ -67,17 +65,20 @@ def _closing_run(window: Run, now: float) -> Run:
     return run
 
 
-def _note_successes(turn: Turn, ended: Sequence[Run]) -> set[str]:
-    good = [run for run in ended if run.state == "succeeded" and run.schedule and run.trigger != "close"]
-    latest = {run.plan or "": run for run in sorted(good, key=lambda run: run.planned_at)}
-    if latest:
-        furthest = dict(turn.tx.rows(_FURTHEST, keys=list(latest)))
-        rows = [
-            (key, max(run.planned_at, furthest.get(key, 0.0)), run.planned_at, run.business_date, turn.now)
-            for key, run in latest.items()
-        ]
-        _put_successes(turn.tx, rows)
-    return set(latest)
+def _follow_up_plans(turn: Turn, ended: Sequence[Run]) -> None:
+    keys, succeeded = set(), dict[str, Run]()
+    for run in ended:
+        keys.add(key := run.plan or "")
+        if run.state == "succeeded" and run.trigger != "close" and run.planned_at >= succeeded.get(key, run).planned_at:
+            succeeded[key] = run
+    successes.note(turn.tx, succeeded)
+    any_behind, any_backlog, any_dependant = turn.tx.row(_ANY)
+    if any_behind:
+        release_next(turn, keys)
+    if any_backlog and turn.tx.execute(_REFILL, keys=list(keys), look=turn.now).rowcount:
+        turn.wake_by(turn.now)
+    if any_dependant:
+        _wake_dependants(turn, keys, set(succeeded))
 
 
 def release_next(turn: Turn, keys: set[str]) -> None:
@@ -88,11 +89,6 @@ def release_next(turn: Turn, keys: set[str]) -> None:
         transitions.release(run)
     turn.save([run for run in released if run.hold == FREE])
     check_prerequisites(turn, [run for run in released if run.hold == NEEDY])
-
-
-def _refill(turn: Turn, keys: set[str]) -> None:
-    if turn.tx.value(_ANY_BACKLOG) and turn.tx.execute(_REFILL, keys=list(keys), look=turn.now).rowcount:
-        turn.wake_by(turn.now)
 
 
 def _wake_dependants(turn: Turn, ended: set[str], succeeded: set[str]) -> None:
@@ -113,9 +109,7 @@ def _fire_chains(turn: Turn, chains: Sequence[Plan]) -> None:
     """A schedule with `after` and no `when` fires once each of those has succeeded anew, for the latest of them."""
     if not chains:
         return
-    known: dict[str, Any] = {
-        row.key: row for row in turn.tx.rows(_SUCCESSES, keys=[key for plan in chains for key in _prerequisites(plan)])
-    }
+    known = successes.latest(turn.tx, (key for plan in chains for key in _prerequisites(plan)))
     unfinished = unfinished_ids(turn, (plan.key for plan in chains))
     fired = Fired()
     for plan in chains:

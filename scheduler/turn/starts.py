@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 
 from msgspec import Raw
-from sqlalchemy import select
 
 from ...broker.messages import Start
 from ..rules.run import Run
-from ..store.bulk import among
-from ..store.tables import successes
+from ..store import successes
 from .turn import Turn
-
-_LAST_SUCCESS = select(successes.c.key, successes.c.furthest).where(among(successes.c.key, "keys"))
 
 
 def send_starts(turn: Turn, bound: Sequence[Run]) -> None:
     curious = _wanting_context(turn, bound)
-    plans = [run.plan for run in bound if run.schedule and (run.session, run.job) in curious] if curious else []
-    last_success = dict(turn.tx.rows(_LAST_SUCCESS, keys=plans)) if plans else {}
+    wanted = (run.plan for run in bound if (run.session, run.job) in curious) if curious else ()
+    last_success = successes.furthest(turn.tx, filter(None, wanted))
     for run in bound:
         assert run.session is not None and run.binding is not None
         rules, command = run.rules, turn.command(run.session)
@@ -42,7 +38,7 @@ def send_starts(turn: Turn, bound: Sequence[Run]) -> None:
         if run.origin and "traceparent" in run.origin:
             start.traceparent = run.came_from.traceparent
         if curious and (run.session, run.job) in curious:
-            start.last_success = last_success.get(run.plan)
+            start.last_success = last_success.get(run.plan or "")
             if rules.stack:
                 start.calendar = rules.stack
                 command.calendars[rules.stack] = turn.catalog.stack(turn.tx, rules.stack)

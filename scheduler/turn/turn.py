@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 import msgspec
-from sqlalchemy import text
 
 from ...broker.events import Event, RunEvent, ScheduleEvent, WorkerEvent
 from ...broker.messages import VERSION, Command, Stop
@@ -27,7 +26,6 @@ MAX_EVENT_RESULT_CHARS = 1000
 
 Timed = defaultdict[tuple[str, str], list[float]]  # seconds, by tenant and job
 
-_PRESENT = records.sessions.select.where(text("state IN ('live', 'draining')"))
 _append_history = Insert(tables.history)
 _append_phases = Insert(tables.phases, existing="replace")
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -61,6 +59,7 @@ class Turn:
         self.catalog = catalog
         self.lease = lease
         self.wake_at = self.now + 3600  # when there will next be something to do
+        self.still_binding = False  # runs are ready, and workers have room for them
         self.ended: list[Run] = []  # runs that finished, and whose sequels are still to come
         self.unlocked: set[str] = set()  # locks that may have come free
         self.events: defaultdict[str, list[Event]] = defaultdict(list)  # by tenant
@@ -80,7 +79,7 @@ class Turn:
     @cached_property
     def sessions(self) -> dict[str, Session]:
         """Those that are present, and any other that this turn has heard from."""
-        return {row[0]: Session(*row) for row in self.tx.rows(_PRESENT)}
+        return {session.id: session for session in records.present_sessions(self.tx)}
 
     def touch(self, session: Session) -> None:
         self._touched[session.id] = session

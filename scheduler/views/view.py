@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, overload
 
 import msgspec
-from sqlalchemy import ColumnElement, and_, text
+from sqlalchemy import ColumnElement, and_
 
 from ..catalog import Catalog
 from ..rules.lanes import Lane
@@ -36,7 +36,7 @@ class View:
 
     @cached_property
     def present(self) -> list[Session]:
-        return records.sessions.where(self.tx, text("state IN ('live', 'draining')"))
+        return records.present_sessions(self.tx)
 
     @cached_property
     def reachable(self) -> list[Session]:

@@ -187,6 +187,9 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_index(
+        "live_behind", "live", ["plan"], postgresql_where=sa.text("hold = 3"), sqlite_where=sa.text("hold = 3")
+    )
+    op.create_index(
         "live_bound",
         "live",
         ["session"],
