@@ -318,13 +318,13 @@ INSERT INTO public.alerts VALUES (1, 'default/orphan', 'default', 'missed', 'orp
 INSERT INTO public.alerts VALUES (2, 'default/g/j', 'default', 'failed', 'g/j', 'Run g.j@key-5d28a90f4498a81461efbaf6f628a19d failed: it is failed', 'g.j@key-5d28a90f4498a81461efbaf6f628a19d', NULL, NULL, 1, 1803895203, 1803895203, NULL, NULL);
 INSERT INTO public.alerts VALUES (3, 'default/g/j', 'default', 'timed_out', 'g/j', 'Run g.j@key-3dff4c9c20193a08850ee75b4773798d timed out: it is timed_out', 'g.j@key-3dff4c9c20193a08850ee75b4773798d', NULL, NULL, 1, 1803895203, 1803895203, NULL, NULL);
 INSERT INTO public.alerts VALUES (4, 'default/g.j@key-76f75e6129fe30135bd44d80ab7cc46f', 'default', 'lost', 'g.j@key-76f75e6129fe30135bd44d80ab7cc46f', 'Run g.j@key-76f75e6129fe30135bd44d80ab7cc46f was lost: it is lost. It may have done its work: check, then use `run retry` or `run resolve`', 'g.j@key-76f75e6129fe30135bd44d80ab7cc46f', NULL, NULL, 1, 1803895203, 1803895203, NULL, NULL);
-INSERT INTO public.audit VALUES (1, 1803895190, 'system', 'scheduler', 'token.create', 'admin', NULL, '{"id":"852204da6f99","role":"admin","expires_at":null}');
+INSERT INTO public.audit VALUES (1, 1803895190, 'system', 'scheduler', 'token.create', 'admin', NULL, '{"id":"b695ad982788","role":"admin","expires_at":null}');
 INSERT INTO public.audit VALUES (2, 1803895190, 'system', 'worker w0', 'job.register', 'g/j', NULL, '{"host":"host"}');
 INSERT INTO public.audit VALUES (3, 1803895190, 'system', 'worker w0', 'job.register', 'g/nightly', NULL, '{"host":"host"}');
 INSERT INTO public.audit VALUES (4, 1803895190, 'default', 'worker w0', 'schedule.create', 'g-nightly', NULL, '{"job":"g/nightly","priority":1,"when":"at 02:00","zone":"Europe/Madrid"}');
 INSERT INTO public.audit VALUES (5, 1803895190, 'acme', 'system/admin', 'tenant.create', 'acme', NULL, '{"description":"Acme Ltd"}');
 INSERT INTO public.audit VALUES (6, 1803895190, 'acme', 'system/admin', 'schedule.create', 'g-nightly', NULL, '{"job":"g/nightly","priority":1,"when":"at 02:00","zone":"Europe/Madrid"}');
-INSERT INTO public.audit VALUES (7, 1803895190, 'default', 'system/admin', 'token.create', 'board', NULL, '{"id":"6b46b9cccf8e","role":"viewer","expires_at":null}');
+INSERT INTO public.audit VALUES (7, 1803895190, 'default', 'system/admin', 'token.create', 'board', NULL, '{"id":"7c46a420f4e1","role":"viewer","expires_at":null}');
 INSERT INTO public.audit VALUES (8, 1803895190, 'default', 'system/admin', 'calendar.create', 'weekdays', NULL, '{"type":"include","weekdays":["mon-fri"]}');
 INSERT INTO public.audit VALUES (9, 1803895190, 'default', 'system/admin', 'calendar.create', 'bank-days', NULL, '{"base":"weekdays","dates":["2027-03-02"],"holidays":["DE-HE"],"type":"exclude"}');
 INSERT INTO public.audit VALUES (10, 1803895190, 'default', 'system/admin', 'schedule.create', 'settle', NULL, '{"calendar":"bank-days","catch_up":"all","job":"g/j","params":{"limit":5},"when":"at 10:00"}');
@@ -344,7 +344,7 @@ INSERT INTO public.documents VALUES ('72378dd84067275fa1739451', '{"labels":[],"
 INSERT INTO public.documents VALUES ('a577fb6817e45dd5ee563fed', '{"name":"weekdays","calendars":{"weekdays":{"type":"include","weekdays":["mon-fri"]}}}');
 INSERT INTO public.documents VALUES ('deea7d5b1b39f21afbdc1fd1', '{"name":"bank-days","calendars":{"weekdays":{"type":"include","weekdays":["mon-fri"]},"bank-days":{"base":"weekdays","type":"exclude","dates":["2027-03-02"],"holidays":["DE-HE"]}}}');
 INSERT INTO public.documents VALUES ('4ea5d50f2ba667b94be7d9a7', '{"name":"bank-days","calendars":{"weekdays":{"type":"include","weekdays":["mon-fri"]},"bank-days":{"description":"Días hábiles","base":"weekdays","type":"exclude","dates":["2027-03-02"],"holidays":["DE-HE"]}}}');
-INSERT INTO public.fabric VALUES (1, 14, 34, 146, 1803895205.0029004, 0, 1803895190, 1803895205, 1803895190.9, 1803895203, 'default');
+INSERT INTO public.fabric VALUES (1, 14, 34, 146, 1803895205.0053556, 0, 1803895190, 1803895205, 1803895190.9, 1803895203, 'default');
 INSERT INTO public.history VALUES (1, 'default', 1803895190, '\x78019b38e9a64a7172466a4a694eaa5e4a6a5a62694e895eba6e5e667a46494ea51e4c2ae5c8c4e86aa5ecccbc14252b2598a0928e5226986f0cd76900142b49cd4bcc2b01aa831a071482ebb052829b0d122e492c4945323005289608d269646064ae6b60ac6b6018626069650a44065140b9a2d4c4e2fc3c25abbcd29c9cda580082d63e8f');
 INSERT INTO public.history VALUES (2, 'system', 1803895190, '\x78019b38695d797e51766a915eb9815e4e6659ea91b4e86aa5ecccbc14252b25888c928e52269867aa670064430581b2205e467e7109502598d2512a2e492c49057241060125134152460646e6ba06c6ba068621069656a6406410a5541b0b00be2c2522');
 INSERT INTO public.history VALUES (3, 'acme', 1803895190, '\x78019b38e9a6627172466a4a694eaa5e62726eaa5eba6e5e667a46494ea51e4c3ce5484f74b55276665e8a9295124c5049472913cc373480e833008a94a4e625e6950055814c02f2e18aad94e0c682844b124b5291cc4a018a2582b419191899eb1a18eb1a188618585a990291411450ae2835b1383f4fc92aaf3427a736160000bf3ac8');
@@ -429,7 +429,7 @@ INSERT INTO public.plans VALUES ('default/settle', 'default', 'settle', 'g/j', '
 INSERT INTO public.plans VALUES ('default/paused', 'default', 'paused', 'g/j', 'paused', 'paused by system/admin: ledger migration', '["at 10:00","UTC","tzdata 2026f, holidays 0.111",null,"skip",null,null]', '{}', '{}', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, 0, 0, NULL);
 INSERT INTO public.plans VALUES ('default/report', 'default', 'report', 'g/j', 'scheduled', NULL, NULL, '{"after":["settle"]}', '{}', 0, 1803895190, NULL, NULL, NULL, NULL, NULL, NULL, 1803895200.8, NULL, 0, 0, NULL);
 INSERT INTO public.plans VALUES ('default/orphan', 'default', 'orphan', 'gone/job', 'expired', 'it has no firing left', '["once 2027-03-01 10:00","UTC","tzdata 2026f, holidays 0.111",null,"skip",null,null]', '{"grace":1.0}', '{}', 0, 1803895190, NULL, NULL, NULL, NULL, NULL, NULL, 1803895200, NULL, 0, 0, NULL);
-INSERT INTO public.publisher VALUES (1, 34, 'b3398c33599f4fb4', 0);
+INSERT INTO public.publisher VALUES (1, 34, '7458aa4265902b8b', 0);
 INSERT INTO public.revision VALUES (1, 7, 'tzdata 2026f, holidays 0.111');
 INSERT INTO public.runs VALUES (3, 'default', 'settle@20270301T100000Z', 'settle', 'g/j', 'schedule', 1803895200, '2027-03-01', '{"limit":5}', '{"overlap":"queue","catch_up":"all","grace":null,"stack":"4ea5d50f2ba667b94be7d9a7"}', NULL, NULL, 'succeeded', NULL, 1, 0, 0, 'w0', NULL, 1803895200, 3, '["starting",1803895200.0,1,"w0",null,null]
 ["running",1803895200.0,1,"w0",null,null]
@@ -483,11 +483,11 @@ INSERT INTO public.schedules VALUES ('default/paused', 'default', 'paused', '{"j
 INSERT INTO public.sessions VALUES ('w0', 'host', 1, NULL, '72378dd84067275fa1739451', 1803895190, 'live', 1803895205, 80, 10, 0, 0, 1803895205, 9, 0, 0, '[]');
 INSERT INTO public.successes VALUES ('default/settle', 1803895200, 1803895200, '2027-03-01', 1803895200.8);
 INSERT INTO public.successes VALUES ('default/report', 1803895200, 1803895200, '2027-03-01', 1803895200.8);
-INSERT INTO public.tenants VALUES ('default', '', true, '[]', 1798861491.6889763);
-INSERT INTO public.tenants VALUES ('system', 'Jobs that exist once', true, '[]', 1798861491.6904619);
+INSERT INTO public.tenants VALUES ('default', '', true, '[]', 1798862266.9659278);
+INSERT INTO public.tenants VALUES ('system', 'Jobs that exist once', true, '[]', 1798862266.9663765);
 INSERT INTO public.tenants VALUES ('acme', 'Acme Ltd', true, '[]', 1803895190);
-INSERT INTO public.tokens VALUES ('852204da6f99', '8269c9789c1d8448e344f8fe0be9f14f68b59d03099a1500a5bb88e2030b4de5', 'system', 'admin', 'admin', 1803895190, 'scheduler', NULL, NULL);
-INSERT INTO public.tokens VALUES ('6b46b9cccf8e', 'a88fb3652e66cd0374ef082e06a31bab76ea65752e6a6a66ff0d341e749102f3', 'default', 'board', 'viewer', 1803895190, 'system/admin', NULL, NULL);
+INSERT INTO public.tokens VALUES ('b695ad982788', '8269c9789c1d8448e344f8fe0be9f14f68b59d03099a1500a5bb88e2030b4de5', 'system', 'admin', 'admin', 1803895190, 'scheduler', NULL, NULL);
+INSERT INTO public.tokens VALUES ('7c46a420f4e1', '97f7d6095f0d9d8d4c4f662fc68190fb82cf69d392ea458b4bae046bd0d7de17', 'default', 'board', 'viewer', 1803895190, 'system/admin', NULL, NULL);
 SELECT pg_catalog.setval('public.alerts_number_seq', 4, true);
 SELECT pg_catalog.setval('public.audit_number_seq', 18, true);
 SELECT pg_catalog.setval('public.notices_number_seq', 4, true);
@@ -546,7 +546,6 @@ ALTER TABLE ONLY public.tenants
 ALTER TABLE ONLY public.tokens
     ADD CONSTRAINT tokens_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX alerts_active ON public.alerts USING btree (key, kind) WHERE (recovered_at IS NULL);
-CREATE INDEX alerts_kind ON public.alerts USING btree (kind) WHERE (recovered_at IS NULL);
 CREATE INDEX alerts_tenant ON public.alerts USING btree (tenant, number);
 CREATE INDEX audit_subject ON public.audit USING btree (tenant, subject, number);
 CREATE INDEX audit_tenant ON public.audit USING btree (tenant, number);
