@@ -31,13 +31,14 @@ class ScheduleEvent(msgspec.Struct, tag_field="kind", tag="schedule"):
     id: str
     tenant: str
     schedule: str
+    job: str
     state: str  # a schedule's state, or `deleted`
     at: datetime
     reason: str | None = None
 
     @property
     def key(self) -> str:
-        return f"schedule.{self.tenant}.{self.schedule}.{self.state}"
+        return f"schedule.{self.tenant}.{self.job.replace('/', '.')}.{self.state}"
 
 
 class WorkerEvent(msgspec.Struct, tag_field="kind", tag="worker"):

@@ -153,7 +153,8 @@ class Turn:
     def tell_schedule(self, plan: Plan, state: str, reason: str | None = None) -> None:
         events = self.events[plan.tenant]
         id_ = f"s{self.fabric.turns}.{plan.tenant}.{len(events)}"
-        events.append(ScheduleEvent(id_, plan.tenant, plan.name, state, datetime.fromtimestamp(self.now, UTC), reason))
+        at = datetime.fromtimestamp(self.now, UTC)
+        events.append(ScheduleEvent(id_, plan.tenant, plan.name, plan.job, state, at, reason))
 
     def begin_phase(self, plan: Plan, state: str) -> None:
         """Keep what the plan is from now on, so that `why` can answer for any time."""
