@@ -18,6 +18,7 @@ from .store.tables import alerts as alerts_table
 from .store.tables import calendars, fabric, key_of, plans, successes
 from .store.transaction import Tx
 from .turn.dispatch import lane_heads
+from .turn.steps import OUTAGE_SECONDS
 from .turn.turn import Turn, takers
 
 KINDS = ["no_worker", "backlog", "stale", "calendar"]
@@ -47,7 +48,8 @@ def store_changes(turn: Turn, begun: list[Alert], ended: list[Any]) -> None:
 def _without_worker(tx: Tx, catalog: Catalog, lease: float) -> Iterator[Alert]:
     since = tx.now - min(PATIENCE_SECONDS, lease)
     alerted = {row.key for row in tx.rows(_ACTIVE, kinds=["no_worker"])}
-    just_back = tx.value(select(fabric.c.down_until)) > since
+    down_until, turned_at = tx.row(select(fabric.c.down_until, fabric.c.turned_at))
+    just_back = down_until > since or tx.now - turned_at > OUTAGE_SECONDS  # this may come before the first turn
     c = plans.c
     parked = select(c.tenant, c.job, c.policy).where(
         text("lag <> 0 AND lag = 1"), or_(c.stretch.is_not(None), c.due_at <= since)

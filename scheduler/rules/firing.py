@@ -45,7 +45,7 @@ def decide(plan: Plan, timetable: Timetable, unfinished: list[str], worker: bool
 
     plan.fired_at, plan.prepared_at = plan.accounted_through, None
     if not worker and not moment.editing:
-        _wait_for_worker(plan, timetable, due, out)
+        _wait_for_worker(plan, timetable, due, _cause(plan, moment), out)
         return
     if unfinished and not moment.editing and moment.now < moment.down_until + SETTLE_SECONDS and plan.lag != BACKLOG:
         plan.lag, plan.look_at = OUTAGE, moment.now + 0.2
@@ -96,14 +96,14 @@ def _take_next(plan: Plan, timetable: Timetable) -> Run:
     return run
 
 
-def _wait_for_worker(plan: Plan, timetable: Timetable, due: float, out: Fired) -> None:
+def _wait_for_worker(plan: Plan, timetable: Timetable, due: float, cause: str, out: Fired) -> None:
     """Leave the firings behind the cursor for as long as they could still run. A worker's arrival ends the wait."""
     rules = plan.rules
     patience = min((limit for limit in (rules.grace, rules.start_within) if limit is not None), default=None)
     plan.lag, plan.look_at = OUTAGE, None
     if patience is None:
         return
-    miss_through(plan, timetable, due - patience, f"no live worker offered {plan.job}", out)
+    miss_through(plan, timetable, due - patience, cause, out)
     if plan.due_at is not None:
         # The count need not be brought up to date at every firing.
         nap = min(MAX_NAP_SECONDS, max(0.5, patience / 10))

@@ -95,6 +95,18 @@ async def test_a_firing_older_than_its_grace_is_missed(scripted):
     assert await scripted.alerts() == {("missed", "s"): 1}
 
 
+async def test_an_outage_is_not_blamed_on_a_worker_that_has_yet_to_be_heard_again(scripted):
+    worker = await scripted.worker()
+    await scripted.schedule(when="at 10:00")
+    await scripted.go_to(TEN - 5)
+    worker.alive = False
+    scripted.now = TEN + 301
+    assert ("no_worker", "g/j") not in await scripted.alerts()
+    await scripted.settle()
+    (missed,) = await scripted.runs()
+    assert (missed.state, missed.reason) == ("missed", "no scheduler was running")
+
+
 async def test_catch_up_all_runs_every_firing_oldest_first(scripted):
     worker = await scripted.worker()
     await scripted.schedule(when="every 1h", catch_up="all")
