@@ -61,8 +61,8 @@ class Operator:
             lambda draft: editing.edit(draft, _KINDS[kind], self.tenant, name, keys, version, stop_running)
         )
 
-    async def reset(self, kind: KindName, name: str, keys: Sequence[str] = ()) -> Saved:
-        return await self._define(lambda draft: editing.reset(draft, _KINDS[kind], self.tenant, name, keys))
+    async def reset(self, kind: KindName, name: str, keys: Sequence[str] = (), *, version: int | None = None) -> Saved:
+        return await self._define(lambda draft: editing.reset(draft, _KINDS[kind], self.tenant, name, keys, version))
 
     async def delete(self, kind: KindName, name: str, *, version: int | None = None) -> Saved:
         return await self._define(lambda draft: editing.delete(draft, _KINDS[kind], self.tenant, name, version))

@@ -118,8 +118,8 @@ async def edit_schedule(
 
 
 @router.post("/schedules/{name}/reset")
-async def reset_schedule(caller: Admin, name: str, body: ResetRequest) -> a.Saved:
-    return show_saved(await caller.operator.reset("schedule", name, body.keys))
+async def reset_schedule(caller: Admin, name: str, body: ResetRequest, version: Version) -> a.Saved:
+    return show_saved(await caller.operator.reset("schedule", name, body.keys, version=version))
 
 
 @router.delete("/schedules/{name}")
@@ -161,8 +161,8 @@ async def edit_calendar(
 
 
 @router.post("/calendars/{name}/reset")
-async def reset_calendar(caller: Admin, name: str, body: ResetRequest) -> a.Saved:
-    return show_saved(await caller.operator.reset("calendar", name, body.keys))
+async def reset_calendar(caller: Admin, name: str, body: ResetRequest, version: Version) -> a.Saved:
+    return show_saved(await caller.operator.reset("calendar", name, body.keys, version=version))
 
 
 @router.delete("/calendars/{name}")

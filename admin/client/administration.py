@@ -59,8 +59,8 @@ class Administration:
         return send("PATCH", f"calendars/{part(name)}", dict(keys), version=version, stop_running=stop_running)
 
     @call
-    def reset_calendar(self, name: str, keys: Sequence[str] = ()) -> Steps[a.Saved]:
-        return send("POST", f"calendars/{part(name)}/reset", {"keys": list(keys)})
+    def reset_calendar(self, name: str, keys: Sequence[str] = (), *, version: int | None = None) -> Steps[a.Saved]:
+        return send("POST", f"calendars/{part(name)}/reset", {"keys": list(keys)}, version=version)
 
     @call
     def delete_calendar(self, name: str, *, version: int | None = None) -> Steps[a.Saved]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import islice
+from math import inf
 from typing import Any, Required, TypedDict
 
 from ...config import answers as a
@@ -57,9 +58,9 @@ class Calls:
         return send("PATCH", f"schedules/{part(name)}", dict(keys), version=version)
 
     @call
-    def reset_schedule(self, name: str, keys: Sequence[str] = ()) -> Steps[a.Saved]:
+    def reset_schedule(self, name: str, keys: Sequence[str] = (), *, version: int | None = None) -> Steps[a.Saved]:
         """Drop the edits of these keys (`params.NAME` for a parameter), or all of them."""
-        return send("POST", f"schedules/{part(name)}/reset", {"keys": list(keys)})
+        return send("POST", f"schedules/{part(name)}/reset", {"keys": list(keys)}, version=version)
 
     @call
     def delete_schedule(self, name: str, *, version: int | None = None) -> Steps[a.Saved]:
@@ -207,14 +208,22 @@ class Calls:
         return _enqueue(requests)
 
     @stream
-    def events(self, pattern: str = "#", *, after: int | None = None) -> StreamSteps[dict[str, Any]]:
-        """The events that fit a topic pattern, without end: from now on, or those `after` a position."""
+    def events(
+        self, pattern: str = "#", *, after: int | None = None, follow: bool = True
+    ) -> StreamSteps[dict[str, Any]]:
+        """The events that fit a topic pattern: from now on, or those `after` a position.
+
+        They go on without end, unless `follow` is false: then they end once they have reached the present.
+        """
+        end = inf if follow else (yield Send("GET", "events"))["position"]
         wait = 0.0
         while True:
             query = {"pattern": pattern, "after": after, "wait": wait}
             page: a.Events = yield Send("GET", "events", query, patient=wait > 0)
             for event in page["items"]:
                 yield Emit(event)
+            if page["position"] >= end:
+                return
             after, wait = page["position"], POLL_SECONDS
 
     @call

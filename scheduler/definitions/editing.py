@@ -142,9 +142,11 @@ def _keys_of(kind: Kind[Any]) -> list[str]:
     return [field.alias or name for name, field in kind.model.model_fields.items()]
 
 
-def reset(draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Sequence[str] = ()) -> Saved:
+def reset(
+    draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Sequence[str] = (), version: int | None = None
+) -> Saved:
     """Drop the edits of these keys (`params.NAME` for a parameter), or all of them."""
-    old = kind.find(draft.tx, tenant, name)
+    old = kind.find(draft.tx, tenant, name, version)
     dropped: Keys = dict.fromkeys(key for key in keys or read_keys(old.edit) if not key.startswith("params."))
     if params := [key.removeprefix("params.") for key in keys if key.startswith("params.")]:
         dropped.setdefault("params", dict.fromkeys(params))

@@ -179,6 +179,10 @@ class _Saver:
                 self.problems.append(Problem(("schedules", name, "when"), why))
             elif upcoming is None:
                 self._warn(name, (), "it has no firing left, so it is expired")
+        for channel in keys.get("notify", ()):
+            if channel not in self._channel_names and len(self.saved.warnings) < MAX_PROBLEMS:
+                hint = nearest(channel, self._channel_names) or "; `channel set` makes one"
+                self._warn(name, ("notify",), f"there is no channel {channel!r}, so its notices would be dropped{hint}")
         if job is None and len(self.saved.warnings) < MAX_PROBLEMS:
             hint = nearest(schedule.job, self._job_names)
             self._warn(name, ("job",), f"no worker has registered {schedule.job!r}, so the schedule waits for it{hint}")
@@ -249,6 +253,11 @@ class _Saver:
         return [
             name for name, job in jobs.items() if job.spec.scope == "tenant" or self._tenant == tables.SYSTEM_TENANT
         ]
+
+    @cached_property
+    def _channel_names(self) -> Sequence[str]:
+        c = tables.channels.c
+        return self._tx.values(select(c.name).where(c.tenant == self._tenant))
 
     def _warn(self, name: str, path: tuple[str, ...], why: str) -> None:
         if len(self.saved.warnings) < MAX_PROBLEMS:

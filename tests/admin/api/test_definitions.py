@@ -72,7 +72,18 @@ def test_two_editors_do_not_overwrite_each_other(client, http, path):
     assert http.patch(path, json={"description": "one"}, headers={"If-Match": seen.headers["ETag"]}).status_code == 200
     assert http.patch(path, json={"description": "two"}, headers={"If-Match": seen.headers["ETag"]}).status_code == 409
     assert http.delete(path, params={"version": seen.json()["version"]}).status_code == 409
+    assert http.post(f"{path}/reset", headers={"If-Match": seen.headers["ETag"]}).status_code == 409
     assert http.get(path).json()["description"] == "one"
+    assert http.post(f"{path}/reset", params={"version": http.get(path).json()["version"]}).status_code == 200
+    assert http.get(path).json()["edit"] == {}
+
+
+def test_naming_an_unknown_channel_gives_a_warning(client):
+    client.set_channel("finance", "json://127.0.0.1/hook")
+    schedule = {"job": "shop/greet", "notify": ["finance", "finanse"]}
+    (warning,) = client.apply({"schedules": {"a": schedule}}, dry_run=True)["warnings"]
+    assert warning["path"] == ["schedules", "a", "notify"]
+    assert "no channel 'finanse'" in warning["message"] and "did you mean 'finance'" in warning["message"]
 
 
 def test_each_state_is_shown_counted_and_found(client):

@@ -180,6 +180,8 @@ def test_the_feed_is_resumed_after_a_position(client):
     page = client.event_page("run.#", after=start)
     assert sorted(each["sequence"] for each in page["items"]) == [1, 1, 2, 2, 3, 3, 4, 4]
     assert client.event_page("run.#", after=page["position"], wait=0.05)["items"] == []
+    assert list(client.events("run.#", after=start, follow=False)) == page["items"]
+    assert list(client.events("run.#", after=page["position"], follow=False)) == []
 
 
 def test_the_feed_says_when_a_position_is_gone(open_fabric):
