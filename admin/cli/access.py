@@ -8,7 +8,7 @@ from ...config import answers
 from ..processes.links import sign_in_link
 from .changes import flattened
 from .declaring import command, connect, group, json_option, limit_option, listing_group
-from .output import as_text, confirm, print_json, print_table, say, state
+from .output import as_text, confirm, print_json, print_table, say, state, warn
 from .times import moment
 
 NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
@@ -62,7 +62,11 @@ def edit(name: str, description: str | None, notify: tuple[str, ...], as_json: b
     if description is None and not notify:
         raise click.UsageError("give --description or --notify")
     channels = [each for each in ",".join(notify).split(",") if each] if notify else None
-    confirm(connect().edit_tenant(name, description=description, notify=channels), f"Saved {name}.", as_json)
+    client = connect(name)
+    confirm(client.edit_tenant(name, description=description, notify=channels), f"Saved {name}.", as_json)
+    known = {each["name"] for each in client.channels()}
+    for missing in sorted(set(channels or ()) - known):
+        warn(f"{name} has no channel {missing!r}, so its notices would be dropped; `channel set` makes one")
 
 
 @tenant.command(examples=["tenant deactivate acme"])

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from .declaring import connect, group, json_option, limit_option, listing_group
+from .declaring import chosen_tenant, connect, group, json_option, limit_option, listing_group
 from .output import confirm, counted, print_json, print_table, state
 from .times import moment
 
@@ -67,7 +67,8 @@ def list_(as_json: bool) -> None:
 def set_(name: str, url: str, as_json: bool) -> None:
     """Create or change a channel. URL is one of Apprise's; give - to keep it out of the shell's history."""
     connect().set_channel(name, sys.stdin.readline().strip() if url == "-" else url)
-    confirm({"name": name}, f"Saved. `jobfabric channel test {name}` sends it a notice.", as_json)
+    where = f" --tenant {tenant}" if (tenant := chosen_tenant()) else ""
+    confirm({"name": name}, f"Saved. `jobfabric channel test {name}{where}` sends it a notice.", as_json)
 
 
 @channel.command(examples=["channel delete ops"])

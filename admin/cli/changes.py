@@ -1,7 +1,7 @@
 """Showing what a change did to calendars and schedules."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,11 +64,14 @@ def _value(value: Any) -> str:
 
 
 def _summary(saved: answers.Saved, dry_run: bool) -> str:
-    actions = Counter(change["action"] for change in saved["changes"])
+    kinds: dict[str, Counter[str]] = defaultdict(Counter)
+    for change in saved["changes"]:
+        kinds[change["action"]][change["kind"]] += 1
+    actions = {action: " and ".join(counted(n, kind) for kind, n in tally.items()) for action, tally in kinds.items()}
     if not actions:
         return "Nothing to change."
     if dry_run:
-        return f"Would {', '.join(f'{action} {count:,}' for action, count in actions.items())}. Nothing was changed."
-    done = ", ".join(f"{action}d {count:,}" for action, count in actions.items()).capitalize()
+        return f"Would {', '.join(f'{action} {what}' for action, what in actions.items())}. Nothing was changed."
+    done = ", ".join(f"{action}d {what}" for action, what in actions.items()).capitalize()
     on_calendars = any(change["kind"] == "calendar" and change["before"] for change in saved["changes"])
     return f"{done}; {counted(saved['replanned'], 'schedule')} replanned." if on_calendars else f"{done}."

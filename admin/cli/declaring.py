@@ -18,10 +18,10 @@ def chosen_tenant() -> str | None:
     return click.get_current_context().meta.get(_TENANT)
 
 
-def connect() -> "Client":
+def connect(tenant: str | None = None) -> "Client":
     from ..client import Client
 
-    return click.get_current_context().with_resource(Client(tenant=chosen_tenant()))
+    return click.get_current_context().with_resource(Client(tenant=tenant or chosen_tenant()))
 
 
 def _remember_tenant(ctx: click.Context, _: click.Parameter, tenant: str | None) -> None:
@@ -89,8 +89,11 @@ def listing_group(*, examples: Sequence[str]) -> Callable[[Callable[..., None]],
         listing = command("list", examples=[f"{function.__name__} list"])(function)
 
         def unless_more_follows(**options: Any) -> None:
-            if click.get_current_context().invoked_subcommand is None:
+            ctx = click.get_current_context()
+            if ctx.invoked_subcommand is None:
                 function(**options)
+            else:  # options that stand before the subcommand count too
+                ctx.default_map = {ctx.invoked_subcommand: options}
 
         return Group(
             function.__name__,

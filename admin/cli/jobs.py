@@ -14,7 +14,7 @@ import click
 from ... import config
 from ...timetable import parse_instant
 from .declaring import chosen_tenant, connect, group, json_option, params_option
-from .output import Styled, print_fields, print_json, print_table, say, state
+from .output import Styled, print_fields, print_json, print_table, say, state, warn
 from .runs import report_end, report_start, wait_option
 from .times import moment, span
 
@@ -182,3 +182,5 @@ def tie(name: str, broker_user: str | None, anyone: bool, as_json: bool) -> None
         print_json(found)
     else:
         say(f"{'Any broker user' if anyone else f'Only the broker user {broker_user}'} may now register {name}.")
+    if not found["jobs"]:
+        warn(f"no worker has registered a job group {name!r} yet; check its spelling")

@@ -1,6 +1,6 @@
 """Making and changing tenants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import msgspec
@@ -42,7 +42,12 @@ def edit_tenant(
     given = {"description": description, "active": active, "notify": channels}
     changes = {key: value for key, value in given.items() if value not in (None, getattr(old, key))}
     if changes:
-        draft.write(partial(tenants.put, records=[msgspec.structs.replace(old, **changes)]))
-        draft.record(name, "tenant.update", name, {key: getattr(old, key) for key in changes}, changes)
+        new = msgspec.structs.replace(old, **changes)
+        draft.write(partial(tenants.put, records=[new]))
+        draft.record(name, "tenant.update", name, _audited(old, changes), _audited(new, changes))
     if "active" in changes:
         draft.mark(draft.tx.values(select(tables.schedules.c.key).where(tables.schedules.c.tenant == name)))
+
+
+def _audited(tenant: Tenant, keys: Iterable[str]) -> dict[str, object]:
+    return {key: msgspec.json.decode(tenant.notify) if key == "notify" else getattr(tenant, key) for key in keys}

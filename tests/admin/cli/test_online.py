@@ -65,7 +65,7 @@ def names(listed):
 
 def test_apply_shows_a_diff_and_export_round_trips(jobfabric, client):
     jobfabric.write("first.toml", DEFINITIONS)
-    assert "Would create 3" in jobfabric.text("apply", "first.toml", "--dry-run")
+    assert "Would create 1 calendar and 2 schedules" in jobfabric.text("apply", "first.toml", "--dry-run")
     assert not client.schedules()
     assert "first.toml, line 6" in jobfabric.run("apply", "first.toml").stderr  # it has run out
     jobfabric.write("first.toml", DEFINITIONS.replace("09:00", "10:00"))
@@ -73,7 +73,7 @@ def test_apply_shows_a_diff_and_export_round_trips(jobfabric, client):
         "~ schedule greet",
         '    when = "once 2999-01-01 09:00" -> "once 2999-01-01 10:00"',
         "    next firing: Tue 2999-01-01 09:00:00 UTC -> Tue 2999-01-01 10:00:00 UTC",
-        "Updated 1.",
+        "Updated 1 schedule.",
     ]
     jobfabric.write("exported.toml", jobfabric.text("export"))
     assert jobfabric.json("apply", "exported.toml")["changes"] == []
@@ -224,3 +224,9 @@ def test_tenants_and_tokens(server):
 def test_console_gives_a_fresh_link(server):
     link = server.text("console").strip()
     assert link.startswith(f"{server.url}/sign-in") and link not in server.processes[0].output
+
+
+def test_a_default_channel_that_does_not_exist_is_warned_of_and_audited(jobfabric, tenant):
+    assert "no channel 'ops'" in jobfabric.run("tenant", "edit", tenant, "--notify", "ops").stderr
+    (entry,) = json.loads(jobfabric.run("audit", "--json", "--action", "tenant.update", "list").stdout)
+    assert (entry["before"], entry["after"]) == ({"notify": []}, {"notify": ["ops"]})
