@@ -20,6 +20,9 @@ from .processes import kill_group
 DESCRIPTORS = 5  # that a child is given: its board, orders, control, and both ends of its output pipe
 EXIT_SECONDS = 5.0
 
+# The scheduler's and the operator's credentials. A worker finds them whenever it shares their shell or process.
+_WITHHELD = {f"JOBFABRIC_{name}" for name in ("DATABASE_URL", "TOKEN", "FIRST_TOKEN", "PING_URL")}
+
 
 def command_line(role: str, setup: Setup, descriptors: Sequence[int]) -> list[str]:
     # -P keeps a stray `queue.py` in the current folder from hiding the standard library.
@@ -38,13 +41,15 @@ class Spawner:
         self._pids: dict[int, int | None] = {}
         self._reader: LineReader[FromTemplate] = LineReader(FromTemplate)
         self._loaded: asyncio.Future[Loaded | LoadFailed | None] = asyncio.get_running_loop().create_future()
+        # Settings are read in any letter case.
+        inherited = {name: value for name, value in os.environ.items() if name.upper() not in _WITHHELD}
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
                 command_line("template", setup, [theirs.fileno()]),
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # the worker's own output may be data that a program reads
-                env={**os.environ, **env},
+                env={**inherited, **env},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # it must survive Ctrl-C, and a kill of the worker's process group
             )

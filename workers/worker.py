@@ -31,7 +31,8 @@ class Worker:
     """Runs the jobs of the plugins in `sources`. The caller opens and closes the bus, and handles signals.
 
     `processes` bounds the attempts that have a process to themselves, and `concurrency` those that share an event
-    loop. A child that has grown by `memory_limit` bytes is retired. `env` adds to the children's environment.
+    loop. A child that has grown by `memory_limit` bytes is retired. `env` adds to the children's environment,
+    which is this process's without the database's address and the API tokens.
     """
 
     def __init__(

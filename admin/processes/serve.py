@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import logging
-import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -67,7 +66,6 @@ async def serve(settings: Settings, jobs: WorkerOptions | None, files: FilesToAp
 async def started(settings: Settings, jobs: WorkerOptions | None, files: FilesToApply | None) -> AsyncIterator[Fabric]:
     """The parts stop in the reverse of this order, but for the worker, which is drained while all else still runs."""
     sys.setswitchinterval(SWITCH_SECONDS)
-    os.environ.pop("JOBFABRIC_FIRST_TOKEN", None)  # jobs inherit the environment
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     async with AsyncExitStack() as parts, AsyncExitStack() as workers:
         if not settings.broker_url:

@@ -12,12 +12,19 @@ from ...workers import PluginError, RegistrationRefused, Worker
 
 log = logging.getLogger(__name__)
 
+STORE_MODULE = f"{jobgroups.__name__}.store"
+STORE_SOURCES = {"store", STORE_MODULE}
+
+
+def store_environment(settings: Settings) -> dict[str, str]:
+    """What the `store` group needs, and a worker's children are otherwise not given."""
+    return {"JOBFABRIC_DATABASE_URL": settings.store_url, "JOBFABRIC_BACKUP_DIR": str(settings.backup_folder)}
+
 
 @asynccontextmanager
 async def hosting_store(bus: Bus, settings: Settings) -> AsyncIterator[None]:
     """It is a worker of its own, since it is told the database's address, and nothing waits for it to start."""
-    env = {"JOBFABRIC_DATABASE_URL": settings.store_url, "JOBFABRIC_BACKUP_DIR": str(settings.backup_folder)}
-    worker = Worker(bus, [f"{jobgroups.__name__}.store"], processes=1, drain=0, env=env)
+    worker = Worker(bus, [STORE_MODULE], processes=1, drain=0, env=store_environment(settings))
 
     async def work() -> None:
         try:

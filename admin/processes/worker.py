@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from ...broker import Bus, create_bus
 from ...config import Settings
 from ...workers import Worker
 from .life import settle
+from .upkeep import STORE_SOURCES, store_environment
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,8 @@ async def open_bus(settings: Settings) -> AsyncIterator[Bus]:
 @asynccontextmanager
 async def registered_worker(bus: Bus, settings: Settings, options: WorkerOptions) -> AsyncIterator[Worker]:
     """Entered once a scheduler knows the worker's jobs. Leaving drains it."""
+    if STORE_SOURCES.intersection(options.sources):
+        options = replace(options, env={**store_environment(settings), **options.env})
     worker = Worker(bus, secrets_dir=settings.secrets_dir, **asdict(options))
     await worker.start()
     try:

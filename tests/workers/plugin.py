@@ -213,6 +213,11 @@ def spill(token: SecretStr):
 
 
 @jobs.job
+def variables(value: str):
+    return [name for name in os.environ if os.environ[name] == value]
+
+
+@jobs.job
 async def fan_out(ctx: Context, count: int, path: str = ""):
     for number in range(count):
         await ctx.enqueue("elsewhere/job", {"number": number})

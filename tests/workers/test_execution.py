@@ -246,6 +246,14 @@ async def test_a_secret_stays_on_the_worker_and_with_its_tenant(fabric, tmp_path
     assert "set JOBFABRIC_SECRET_OTHER__T__API_KEY" in outcome.reason
 
 
+async def test_jobs_do_not_inherit_the_credentials_of_schedulers_and_operators(fabric, monkeypatch):
+    withheld = ["JOBFABRIC_DATABASE_URL", "JOBFABRIC_TOKEN", "JOBFABRIC_FIRST_TOKEN", "jobfabric_ping_url"]
+    for name in [*withheld, "SHOP_URL"]:
+        monkeypatch.setenv(name, "private")
+    scheduler = await fabric()
+    assert result(await scheduler.run("t/variables", {"value": "private"})) == ["SHOP_URL"]
+
+
 async def test_a_plugin_that_cannot_be_forked_is_imported_by_each_child(fabric, tmp_path):
     plugin = tmp_path / "threaded.py"
     plugin.write_text(
