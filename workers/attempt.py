@@ -26,7 +26,7 @@ from .groups import Job
 from .lifespans import Lifespans
 from .outcomes import StopCause, after_error, after_stop, end_of
 from .pipe import Enqueued, Hide, Message, Orders, Output
-from .secrets import Mask, Secrets
+from .secrets import Mask, Secrets, reveals
 from .text import clean, shorten
 from .values import to_json
 from .waiting import Changes
@@ -242,6 +242,13 @@ class Attempt:
 
     def secret_name(self, value: str) -> str | None:
         return self._secrets.get(value)
+
+    def secret_within(self, text: str) -> str | None:
+        """The name of a secret that this attempt has read, and that the text gives away."""
+        for value, name in self._secrets.items():
+            if reveals(text, value):
+                return name
+        return None
 
     def presentable(self, text: str, limit: int) -> str:
         return shorten(self._masked(text), limit)

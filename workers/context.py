@@ -153,7 +153,9 @@ class Context:
         if params is not None:
             if not isinstance(params, Mapping):
                 raise TypeError(f"the parameters for {name} are a dict, not a {type(params).__name__}")
-            encoded = to_json(params, f"the parameter set for {name}", MAX_PARAMS_BYTES, _exact, self._reference)
+            encoded = to_json(
+                params, f"the parameter set for {name}", MAX_PARAMS_BYTES, self._storable, self._reference
+            )
         known = attempt.host.jobs.get(name) if isinstance(job, str) else job
         if known:
             try:
@@ -161,6 +163,8 @@ class Context:
             except ValueError as error:
                 raise ValueError(f"cannot enqueue {name}: {error}") from None
         _check_options(key, retries, priority)
+        if key:
+            self._storable(key)
         run_id = RunId(enqueued_run_id(name, key))
         start = self._start
         request = Enqueue(
@@ -223,6 +227,17 @@ class Context:
             raise ValueError(f"at must be a datetime with a time zone, between the years 1971 and 9998, not {at!r}")
         return at.timestamp()
 
+    def _storable(self, text: str) -> str:
+        """Refuse what a result would have changed: a run must get exactly what it was asked for."""
+        if clean(text) != text:
+            raise ValueError("parameters and keys cannot hold a NUL or a lone surrogate")
+        if name := self._attempt.secret_within(text):
+            raise ValueError(
+                f"parameters and keys are stored, so they cannot hold the value of the secret {name!r}; "
+                "pass the SecretStr itself, to a parameter of that type"
+            )
+        return text
+
     def _reference(self, secret: SecretStr) -> str:
         value = secret.get_secret_value()
         if name := self._attempt.secret_name(value):
@@ -234,14 +249,8 @@ def _instant(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def _exact(text: str) -> str:
-    if clean(text) != text:
-        raise ValueError("parameters and keys cannot hold a NUL or a lone surrogate")
-    return text
-
-
 def _check_options(key: str | None, retries: int | None, priority: int) -> None:
-    if key is not None and (not isinstance(key, str) or len(_exact(key)) > MAX_KEY_CHARS):
+    if key is not None and (not isinstance(key, str) or len(key) > MAX_KEY_CHARS):
         raise ValueError(f"key must be text of at most {MAX_KEY_CHARS} characters")
     if retries is not None and (type(retries) is not int or not 0 <= retries <= 1_000_000):
         raise ValueError(f"retries must be a whole number from 0 to 1000000, not {retries!r}")

@@ -12,6 +12,7 @@ PREFIX = "secret:"
 REFERENCE_PATTERN = "^secret:[A-Za-z0-9_-]+$"
 VARIABLE_PREFIX = "JOBFABRIC_SECRET_"
 MASK = "********"
+DISTINCTIVE_CHARS = 8  # a shorter secret may be found within innocent text by chance
 
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
 
@@ -39,6 +40,11 @@ def _spell(name: str) -> str:
 def take_variables(environment: MutableMapping[str, str]) -> dict[str, str]:
     """Move the secrets out of an environment, so that programs which jobs start do not inherit them."""
     return {key: environment.pop(key) for key in list(environment) if key.startswith(VARIABLE_PREFIX)}
+
+
+def reveals(text: str, value: str) -> bool:
+    """Whether a text gives a secret's value away."""
+    return value in text if len(value) >= DISTINCTIVE_CHARS else bool(value) and value == text
 
 
 class Secrets:

@@ -245,6 +245,27 @@ def test_secrets_are_resolved_and_masked(group):
     assert "hunter2" not in repr(run)
 
 
+@pytest.mark.parametrize(
+    ("value", "params", "key", "refused"),
+    [
+        ("pin", {"text": "pin"}, None, True),
+        ("pin", {"text": "shipping"}, "shipping", False),
+        ("swordfish", {"urls": ["https://ada:swordfish@shop"]}, None, True),
+        ("swordfish", {"table": {"swordfish": 1}}, None, True),
+        ("swordfish", None, "for-swordfish", True),
+        ("", {"text": ""}, None, False),
+    ],
+)
+def test_the_value_of_a_secret_cannot_be_enqueued(group, value, params, key, refused):
+    @group.job
+    def hand_on(ctx: Context, token: SecretStr):
+        ctx.enqueue("other/job", params, key=key)
+
+    run = run_job(hand_on, {"token": "secret:api"}, secrets={"api": value})
+    assert (run.state, len(run.enqueues)) == (("failed", 0) if refused else ("succeeded", 1))
+    assert ("the value of the secret 'api'" in (run.reason or "")) == refused
+
+
 def test_the_examples_in_the_manual_run():
     manual, names = Path(__file__).parents[2] / "docs" / "plugins.md", {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)), names)
