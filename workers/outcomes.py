@@ -54,8 +54,9 @@ def after_death(
         cause = StopCause.DEADLINE
     if cause:
         state, reason = after_stop(cause, start, window)
-        killed = reason and code == -signal.SIGKILL
-        return state, f"{reason}, and was killed after its grace period of {start.stop_grace:g}s" if killed else reason
+        if reason and code == -signal.SIGKILL:
+            reason += f"; the job was killed after its grace period of {start.stop_grace:g}s"
+        return state, reason
     if code is None:
         return "lost", "its process was lost, along with the one that kept it"
     if to_blame:

@@ -130,8 +130,8 @@ def deadline(run: Run) -> tuple[float, str, str] | None:
     rules = run.rules
     limits = []
     if run.ends_at is not None:
-        state = "failed" if run.attempts else "missed"
-        limits.append((run.ends_at, state, "the window's end came before it could open"))
+        state, step = ("failed", "be resumed") if run.attempts else ("missed", "open")
+        limits.append((run.ends_at, state, f"the window's end came before it could {step}"))
     if rules.start_within is not None and not run.attempts:
         why = f"it did not start within {format_duration(rules.start_within)}"
         limits.append((run.planned_at + rules.start_within, "missed", why))
