@@ -23,9 +23,10 @@ HOUR = 3600
 HISTORY = """
     INSERT INTO runs (number, tenant, id, schedule, job, trigger, planned_at, business_date, params, policy, state,
                       attempts, failures, losses, sequence, story, firings, started_at, finished_at)
-    SELECT -n, 'default', 's' || n % 10000 || '@' || to_char(to_timestamp(at), 'YYYYMMDD"T"HH24MISS"Z"'), 's' || n % 10000,
+    SELECT -n, 'default', name || '@' || to_char(to_timestamp(at), 'YYYYMMDD"T"HH24MISS"Z"'), name,
            'bench/plain', 'schedule', at, '2027-01-01', '{{}}', '{{}}', 'succeeded', 1, 0, 0, 3, '', 1, at, at
-    FROM (SELECT n, floor({now} - 3600 - n * (37.5 * 86400 / {count})) AS at FROM generate_series({count}, 1, -1) n) given
+    FROM (SELECT n, 's' || n % 10000 AS name, floor({now} - 3600 - n * (37.5 * 86400 / {count})) AS at
+          FROM generate_series({count}, 1, -1) AS n) AS given
 """
 
 
@@ -178,7 +179,8 @@ class Features(Fabric):
         depth = connection.channel().queue_declare("jobfabric.reports", passive=True).method.message_count
         connection.close()
         size, links = self.sql(
-            "SELECT pg_database_size(datname) >> 20, numbackends FROM pg_stat_database WHERE datname = current_database()"
+            "SELECT pg_database_size(datname) >> 20, numbackends FROM pg_stat_database"
+            " WHERE datname = current_database()"
         )
         return memory | {"reports_waiting": depth, "database_mb": size, "connections": links}
 
