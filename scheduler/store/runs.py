@@ -29,9 +29,6 @@ _select_finished = select(*(runs.c[name] for name in IDENTITY + PROGRESS + ENDIN
 
 _LIVE_BY_NUMBER = select_live.where(among(live.c.number, "numbers"))
 _FINISHED_BY_NUMBER = _select_finished.where(among(runs.c.number, "numbers"))
-# The order leaves the planner one index, where it might take any that begins with the tenant.
-by_id = select().where(runs.c.tenant == bindparam("tenant"), among(runs.c.id, "ids")).order_by(runs.c.id)
-_NUMBERS = by_id.add_columns(runs.c.number)
 _EXISTING = select(runs.c.number).where(among(runs.c.number, "numbers"))
 _DELETE_LIVE = delete(live).where(among(live.c.number, "numbers"))
 _DELETE = delete(runs).where(among(runs.c.number, "numbers"))
@@ -55,6 +52,13 @@ _first_unfinished = FirstOfEach(
     "plan",
     lambda query, c, plan: query.where(c.plan == plan).order_by(c.hold, c.planned_at, c.number).limit(bindparam("n")),
 )
+# A range and an order leave the planner one index, where it might take any that begins with the tenant.
+by_id = FirstOfEach(
+    runs,
+    ("id", "number", "state"),
+    "id",
+    lambda query, c, id_: query.where(c.tenant == bindparam("tenant"), c.id.between(id_, id_)).order_by(c.id).limit(1),
+)
 
 
 def from_live(rows: Iterable[Sequence[Any]]) -> list[Run]:
@@ -77,7 +81,8 @@ def load(tx: Tx, numbers: Collection[int]) -> dict[int, Run]:
 
 
 def find(tx: Tx, tenant: str, ids: Iterable[str]) -> dict[str, Run]:
-    return {run.id: run for run in load(tx, tx.values(_NUMBERS, tenant=tenant, ids=list(ids))).values()}
+    numbers = [row.number for row in by_id(tx, ids, tenant=tenant)]
+    return {run.id: run for run in load(tx, numbers).values()}
 
 
 def first_unfinished(tx: Tx, plans: Iterable[str], count: int) -> dict[str, list[Any]]:

@@ -6,10 +6,7 @@ from ..rules.plan import Plan
 from ..rules.run import FREE, Run, instant_text, run_id
 from ..store import records, runs, successes
 from ..store.tables import key_of
-from ..store.tables import runs as runs_table
 from .turn import Turn
-
-_SUCCEEDED = runs.by_id.add_columns(runs_table.c.id).where(runs_table.c.state == "succeeded")
 
 
 def check_prerequisites(turn: Turn, needy: Sequence[Run]) -> None:
@@ -28,7 +25,10 @@ def check_prerequisites(turn: Turn, needy: Sequence[Run]) -> None:
         if firing is not None and plans[key].timing:
             timed.setdefault(plans[key].tenant, set()).add(run_id(plans[key].name, firing))
     succeeded = {
-        (tenant, id_) for tenant, ids in timed.items() for id_ in tx.values(_SUCCEEDED, tenant=tenant, ids=list(ids))
+        (tenant, id_)
+        for tenant, ids in timed.items()
+        for id_, _, state in runs.by_id(tx, ids, tenant=tenant)
+        if state == "succeeded"
     }
     furthest = successes.furthest(tx, plans)
     busy = runs.first_unfinished(tx, (key for key, plan in plans.items() if not plan.timing), 1)

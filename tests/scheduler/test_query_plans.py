@@ -1,5 +1,7 @@
 """A turn's tables are mostly empty, so that is what the statistics say when a burst fills them."""
 
+import re
+
 import pytest
 from sqlalchemy import Engine, event
 
@@ -14,7 +16,7 @@ async def test_no_batch_is_joined_row_by_row_and_runs_are_found_by_their_own_ind
     statements = {}
 
     def note(connection, cursor, statement, parameters, context, many):
-        if "given" in statement or "runs.id = ANY" in statement:
+        if "given" in statement:
             statements[statement] = parameters
 
     worker = await scripted.worker()
@@ -33,5 +35,5 @@ async def test_no_batch_is_joined_row_by_row_and_runs_are_found_by_their_own_ind
         return "\n".join(line for lines in explained for line in lines.scalars())
 
     plans = await scripted.database.turn(explain)
-    assert "runs_id" in plans and "live_pkey" in plans
+    assert re.search(r"using runs_id .*\n *Index Cond: .*\(id >= ", plans)
     assert "Join Filter" not in plans
