@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := admin broker config jobgroups scheduler timetable workers
 
+# The tests start hundreds of processes, and each would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench check-wheel release-fixture test-lowest test-newest chaos reference demo test venv pins lint links
 
 # Compiling every module up front takes longer than compiling the few that are imported.

@@ -40,7 +40,7 @@ T = TypeVar("T")
 log = logging.getLogger("jobfabric.scheduler")
 
 RETRY_SECONDS = 0.25
-CONDITIONS_SECONDS = 3.0
+CONDITIONS_SECONDS = 5.0
 
 _A_MARK = select(tables.marks.c.key).where(tables.marks.c.revision == bindparam("number")).limit(1)
 

@@ -29,7 +29,7 @@ from .supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
-TICK = 0.25
+TICK = 0.5
 RETRY_SECONDS = 1.0
 MAX_REGISTER_SECONDS = 15.0
 GATHER_SECONDS = 0.005  # while another report is in flight

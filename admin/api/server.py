@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Self
 
 import uvicorn
@@ -14,9 +14,20 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that 
 
 
 class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ending = asyncio.Event()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
+
+    async def main_loop(self) -> None:
+        """uvicorn's own looks ten times a second whether to end, which is much of what an idle scheduler costs."""
+        while not self.ending.is_set():
+            await self.on_tick(0)  # renews the Date header
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.ending.wait(), 1)
 
 
 class HttpServer:
@@ -50,5 +61,6 @@ class HttpServer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._app.state.closing = self._server.should_exit = True
+        self._app.state.closing = True
+        self._server.ending.set()
         await self._serving
