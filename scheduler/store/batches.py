@@ -1,6 +1,7 @@
 """A row of `history` holds the events of one turn and tenant, ready to publish."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
@@ -15,9 +16,9 @@ _messages = msgspec.msgpack.Decoder(list[tuple[str, bytes]])
 
 
 def pack(events: Iterable[Event]) -> bytes:
-    groups: dict[object, list[Event]] = {}
+    groups: defaultdict[object, list[Event]] = defaultdict(list)
     for event in events:
-        groups.setdefault((event.job, event.state) if type(event) is RunEvent else event.key, []).append(event)
+        groups[(event.job, event.state) if type(event) is RunEvent else event.key].append(event)
     # In the order of a run's life, so that `running` is published before `succeeded`.
     ordered = sorted(groups.values(), key=lambda group: _ORDER.get(group[0].state, len(_ORDER)))
     messages = [

@@ -85,7 +85,10 @@ class FirstOfEach:
 
     def __call__(self, tx: Tx, keys: Iterable[Any], **parameters: Any) -> Sequence[Any]:
         """The rows, in no promised order."""
-        return tx.rows(self._postgresql if tx.on_postgresql else self._sqlite, keys=list(keys), **parameters)
+        return tx.rows(self.statement(tx), keys=list(keys), **parameters)
+
+    def statement(self, tx: Tx) -> Select[Any]:
+        return self._postgresql if tx.on_postgresql else self._sqlite
 
 
 class _Write:

@@ -67,7 +67,7 @@ def from_live(rows: Iterable[Sequence[Any]]) -> list[Run]:
 
 def read_live(tx: Tx, query: Executable, **parameters: Any) -> list[Run]:
     """`query` is made from `select_live`."""
-    return from_live(tx.rows(query, **parameters))
+    return from_live(tx.tuples(query, **parameters))
 
 
 def load(tx: Tx, numbers: Collection[int]) -> dict[int, Run]:

@@ -24,6 +24,12 @@ class Tx:
     def rows(self, statement: Executable, /, **parameters: Any) -> Sequence[Any]:
         return self.connection.execute(statement, parameters).all()
 
+    def tuples(self, statement: Executable, /, **parameters: Any) -> Sequence[Any]:
+        """The driver's own rows, whose columns have no names. For thousands at a time they are much cheaper."""
+        with self.connection.execute(statement, parameters) as result:
+            rows: Sequence[Any] = result.cursor.fetchall()
+        return rows
+
     def row(self, statement: Executable, /, **parameters: Any) -> Any:
         return self.connection.execute(statement, parameters).first()
 

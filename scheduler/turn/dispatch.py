@@ -122,7 +122,8 @@ class _Binder:
 
     def _first_ready(self, lanes: list[str], count: int) -> dict[str, list[Run]]:
         waiting: dict[str, list[Run]] = {lane: [] for lane in lanes}
-        rows = _first_ready(self._turn.tx, lanes, horizon=self._horizon, now=self._turn.now, n=count)
+        tx = self._turn.tx
+        rows = tx.tuples(_first_ready.statement(tx), keys=lanes, horizon=self._horizon, now=tx.now, n=count)
         for row, run in zip(rows, runs.from_live(row[:-1] for row in rows), strict=True):
             waiting[row[-1]].append(run)
         return waiting
@@ -151,7 +152,7 @@ class _Binder:
         turn, job = self._turn, read_lane(lane).job
         left, mixed = self._room(lane), len(self._versions[lane]) > 1
         free = places(self._claimants[lane], job)
-        served, bound = [], 0
+        served, bound, latest = [], 0, 0.0
         for run in sorted(waiting, key=attrgetter("ready_at", "number")):
             lock = run.lock
             if lock and lock in self._under_way[1]:
@@ -159,13 +160,14 @@ class _Binder:
                 served.append(run)
             elif bound < left and (taker := next(self._accepting(lane, run) if mixed else free, None)):
                 transitions.bind(run, taker.session.id, taker.session.take(taker.shared), turn.now)
-                turn.touch(taker.session)
-                turn.fabric.bound_until = max(turn.fabric.bound_until, run.ready_at)
                 served.append(run)
-                bound += 1
+                bound, latest = bound + 1, run.ready_at
                 if lock:
                     self._under_way[1].add(lock)
         if bound:
+            for each in self._claimants[lane]:
+                turn.touch(each.session)
+            turn.fabric.bound_until = max(turn.fabric.bound_until, latest)
             turn.fabric.served = read_lane(lane).tenant
             if self._concurrency(lane):
                 self._under_way[0][job] += bound

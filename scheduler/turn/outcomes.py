@@ -1,6 +1,8 @@
 """Which finished runs raise an alert, and which end one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from ..rules.run import NEEDY, Run
@@ -17,12 +19,12 @@ def subject_of(run: Run) -> str:
 
 
 def tell_outcomes(turn: Turn, ended: Sequence[Run]) -> None:
-    good: dict[str, set[str]] = {}
+    good: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     settled, cheers = [], []
     for run in ended:
         rules = run.rules
         if run.state == "succeeded":
-            good.setdefault(key_of(run.tenant, run.schedule or run.job), set()).add(run.id)
+            good[run.tenant, run.schedule or run.job].add(run.id)
             if rules.notify_on_success:
                 cheers.append((run.tenant, rules.notify, "success", f"{subject_of(run)} succeeded", f"Run {run.id}"))
         elif alert := _alert_for(run):
@@ -38,9 +40,9 @@ def tell_outcomes(turn: Turn, ended: Sequence[Run]) -> None:
         if "/" not in alert.subject:
             return alert.kind in ENDED_BY_SUCCESS
         # A job's enqueued runs are separate pieces of work: the success of one says nothing of another.
-        return alert.run_id in good[alert.key] and alert._mapping["count"] == 1
+        return alert.run_id in good[alert.tenant, alert.subject] and alert._mapping["count"] == 1
 
-    alerts.recover_where(turn.tx, good, is_over)
+    alerts.recover_where(turn.tx, starmap(key_of, good), is_over)
     alerts.recover_where(turn.tx, settled, lambda alert: alert.kind == "lost")
     alerts.announce(turn.tx, cheers)
 

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import msgspec
 
@@ -29,6 +29,7 @@ Timed = defaultdict[tuple[str, str], list[float]]  # seconds, by tenant and job
 _append_history = Insert(tables.history)
 _append_phases = Insert(tables.phases, existing="replace")
 _encode_lines = msgspec.json.Encoder().encode_lines
+_moment = lru_cache(maxsize=64)(partial(datetime.fromtimestamp, tz=UTC))  # a batch has few different times
 
 
 class Fabric(msgspec.Struct):
@@ -114,7 +115,7 @@ class Turn:
     def _tell(self, run: Run) -> None:
         """Turn a run's new steps into its story, its events, and work for the steps that follow."""
         events, rules = self.events[run.tenant], run.rules
-        planned_at = datetime.fromtimestamp(run.planned_at, UTC)
+        planned_at = _moment(run.planned_at)
         for step in run.steps:
             run.sequence += 1
             event = RunEvent(
@@ -125,7 +126,7 @@ class Turn:
                 run.job,
                 step.state,
                 run.sequence,
-                datetime.fromtimestamp(step.at, UTC),
+                _moment(step.at),
                 planned_at,
                 run.trigger,
                 step.attempt,
@@ -153,7 +154,7 @@ class Turn:
     def tell_schedule(self, plan: Plan, state: str, reason: str | None = None) -> None:
         events = self.events[plan.tenant]
         id_ = f"s{self.fabric.turns}.{plan.tenant}.{len(events)}"
-        at = datetime.fromtimestamp(self.now, UTC)
+        at = _moment(self.now)
         events.append(ScheduleEvent(id_, plan.tenant, plan.name, plan.job, state, at, reason))
 
     def begin_phase(self, plan: Plan, state: str) -> None:
@@ -163,7 +164,7 @@ class Turn:
     def tell_worker(self, session: Session) -> None:
         events = self.events[tables.SYSTEM_TENANT]
         id_ = f"w{self.fabric.turns}.{len(events)}"
-        events.append(WorkerEvent(id_, session.id, session.host, session.state, datetime.fromtimestamp(self.now, UTC)))
+        events.append(WorkerEvent(id_, session.id, session.host, session.state, _moment(self.now)))
 
     def close(self) -> None:
         """Write what the steps left to be written once."""
