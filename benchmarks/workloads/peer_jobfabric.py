@@ -26,6 +26,7 @@ SERVERS = {"postgres": "postgresql", "beam.smp": "rabbitmq"}
 
 
 def observe() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Observer(common.BROKER_URL, "run.#") as observer:
         for _ in observer:
             pass
@@ -75,6 +76,12 @@ class Fabric(common.Run):
         child.send_signal(signal.SIGTERM)
         child.wait()
         self.children.remove(child)
+
+    def stop(self) -> None:
+        # A killed observer's queue would stay for a while, and take a copy of the next run's history.
+        for child in [child for child in self.children if self.roles[child.pid] == "observer"]:
+            self.end(child)
+        super().stop()
 
     def apply(self) -> None:
         for tenant, keys in variants.definitions(self.plan).items():
