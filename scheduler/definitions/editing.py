@@ -10,7 +10,7 @@ from sqlalchemy import select
 from ...config import CalendarDefinition, DefinitionError, Definitions, Problem, ScheduleDefinition
 from ...timetable import nearest
 from ..errors import Conflict, NotFound, Refused
-from ..rules.layers import Keys, Layered, StoredSchedule, amend, merge, read_keys, write_keys
+from ..rules.layers import Keys, Layered, StoredSchedule, amend, decode_keys, encode_keys, merge
 from ..store import records
 from ..store.tables import key_of
 from ..store.transaction import Tx
@@ -81,7 +81,7 @@ def _applied(tx: Tx, kind: Kind[L], tenant: str, given: dict[str, Keys], source:
         key = key_of(tenant, name)
         old = stored.get(key)
         swaps.append(
-            Swap(old, replace(old or kind.table.type(key, tenant, name), base=write_keys(keys), source=source))
+            Swap(old, replace(old or kind.table.type(key, tenant, name), base=encode_keys(keys), source=source))
         )
     if prune:
         for old in kind.table.where(tx, kind.table.c.tenant == tenant, kind.table.c.source == source):
@@ -91,13 +91,13 @@ def _applied(tx: Tx, kind: Kind[L], tenant: str, given: dict[str, Keys], source:
 
 
 def _is_a_jobs_own(stored: Layered) -> bool:
-    return isinstance(stored, StoredSchedule) and len(read_keys(stored.defaults)) > 1
+    return isinstance(stored, StoredSchedule) and len(decode_keys(stored.defaults)) > 1
 
 
 def create(draft: Draft, kind: Kind[L], tenant: str, name: str, keys: Keys) -> Saved:
     find_tenant(draft.tx, tenant)
     spelled = kind.model.from_keys(name, amend({}, keys)).to_keys()
-    base = write_keys(_with_typed_params(draft, kind, name, spelled, spelled.get("job")))
+    base = encode_keys(_with_typed_params(draft, kind, name, spelled, spelled.get("job")))
     key = key_of(tenant, name)
     if kind.table.get(draft.tx, [key]):
         raise Conflict(f"there is already a {kind.word} {name!r}; use `{kind.word} edit` to change it")
@@ -115,16 +115,16 @@ def edit(
 ) -> Saved:
     """Override single keys and parameters. One that is given as None loses its override."""
     old = kind.find(draft.tx, tenant, name, version)
-    layer = amend(read_keys(old.edit), keys)
+    layer = amend(decode_keys(old.edit), keys)
     if unknown := [key for key in keys if key not in _keys_of(kind)]:
         why = f"a {kind.word} has no such key{nearest(unknown[0], _keys_of(kind))}"
         raise DefinitionError.at((f"{kind.word}s", name, unknown[0]), why)
     # The model gives each value its one spelling. A calendar is only whole with its type.
-    whole = merge(read_keys(old.base), layer) if kind.word == "calendar" else layer
+    whole = merge(decode_keys(old.base), layer) if kind.word == "calendar" else layer
     spelled = kind.model.from_keys(name, whole).to_keys()
     job_name = spelled.get("job") or replace(old, edit=None).settings().get("job")
     spelled = _with_typed_params(draft, kind, name, spelled, job_name)
-    return kind.save(draft, old, replace(old, edit=write_keys({key: spelled[key] for key in layer})), stop_running)
+    return kind.save(draft, old, replace(old, edit=encode_keys({key: spelled[key] for key in layer})), stop_running)
 
 
 def _with_typed_params(draft: Draft, kind: Kind[Any], name: str, keys: Keys, job_name: str | None) -> Keys:
@@ -147,7 +147,7 @@ def reset(
 ) -> Saved:
     """Drop the edits of these keys (`params.NAME` for a parameter), or all of them."""
     old = kind.find(draft.tx, tenant, name, version)
-    dropped: Keys = dict.fromkeys(key for key in keys or read_keys(old.edit) if not key.startswith("params."))
+    dropped: Keys = dict.fromkeys(key for key in keys or decode_keys(old.edit) if not key.startswith("params."))
     if params := [key.removeprefix("params.") for key in keys if key.startswith("params.")]:
         dropped.setdefault("params", dict.fromkeys(params))
     return edit(draft, kind, tenant, name, dropped)

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from ...broker.messages import GroupSpec, JobSpec, Register
 from ...config import ScheduleDefinition, check_name
 from ..errors import Refused
-from ..rules.layers import Keys, StoredSchedule, read_keys, write_keys
+from ..rules.layers import Keys, StoredSchedule, decode_keys, encode_keys
 from ..rules.session import Offer
 from ..store import records, tables
 from ..store.bulk import Insert, among
@@ -82,15 +82,15 @@ def give_defaults(draft: Draft, tenant: str, specs: Mapping[str, JobSpec | None]
     for job, name in names.items():
         key = tables.key_of(tenant, name)
         old, wanted = stored.get(key), _defaults(tenant, job, specs[job])
-        owner = read_keys(old.defaults).get("job", job) if old else job
+        owner = decode_keys(old.defaults).get("job", job) if old else job
         if wanted and (owner != job or key in swaps):
             raise Refused(f"the default schedule of {job} would be named {name!r}, like another job's; rename one job")
         if wanted:
-            swaps[key] = Swap(old, replace(old or StoredSchedule(key, tenant, name), defaults=write_keys(wanted)))
+            swaps[key] = Swap(old, replace(old or StoredSchedule(key, tenant, name), defaults=encode_keys(wanted)))
         elif old and old.defaults and owner == job:
             # What people have said about it outlives the default.
             touched = old.base or old.edit or old.pause
-            swaps[key] = Swap(old, replace(old, defaults=write_keys({"job": job})) if touched else None)
+            swaps[key] = Swap(old, replace(old, defaults=encode_keys({"job": job})) if touched else None)
     if swaps:
         save(draft, tenant, schedules=list(swaps.values()), by_plugin=True)
 

@@ -8,12 +8,12 @@ import msgspec
 Keys = dict[str, Any]
 
 
-def read_keys(text: str | None) -> Keys:
+def decode_keys(text: str | None) -> Keys:
     keys: Keys = msgspec.json.decode(text) if text else {}
     return keys
 
 
-def write_keys(keys: Mapping[str, Any] | None) -> str | None:
+def encode_keys(keys: Mapping[str, Any] | None) -> str | None:
     """Sorted, so that equal settings are equal text."""
     return msgspec.json.encode(keys, order="sorted").decode() if keys else None
 
@@ -57,7 +57,7 @@ class Layered(msgspec.Struct, gc=False):
     changed_at: float = 0.0
 
     def layers(self) -> dict[str, Keys]:
-        return {"definition": read_keys(self.base), "edit": read_keys(self.edit)}
+        return {"definition": decode_keys(self.base), "edit": decode_keys(self.edit)}
 
     def settings(self) -> Keys:
         return merge(*self.layers().values())
@@ -70,8 +70,8 @@ class Layered(msgspec.Struct, gc=False):
         """The keys of the definition that an edit overrides with another value."""
         if not self.edit:
             return []
-        base = flatten(read_keys(self.base))
-        return [name for name, value in flatten(read_keys(self.edit)).items() if base.get(name, value) != value]
+        base = flatten(decode_keys(self.base))
+        return [name for name, value in flatten(decode_keys(self.edit)).items() if base.get(name, value) != value]
 
 
 class StoredCalendar(Layered, gc=False):
@@ -95,7 +95,7 @@ class StoredSchedule(Layered, gc=False):
 
     def layers(self) -> dict[str, Keys]:
         layers = super().layers()
-        defaults = read_keys(self.defaults)
+        defaults = decode_keys(self.defaults)
         # A schedule of another job may happen to have the default schedule's name.
         if defaults and merge(*layers.values()).get("job", defaults["job"]) == defaults["job"]:
             return {"job": defaults} | layers

@@ -11,7 +11,7 @@ from ...timetable import TimetableError
 from ..definitions.editing import CALENDAR
 from ..definitions.saving import Saved
 from ..definitions.tenants import Tenant
-from ..rules.layers import Keys, Layered, merge, read_keys
+from ..rules.layers import Keys, Layered, decode_keys, merge
 from ..store import records, tables
 from .view import View, from_json, instant
 
@@ -36,7 +36,7 @@ def export(view: View) -> a.Exported:
     return {
         "calendars": {each.name: each.settings() for each in sorted(calendars, key=lambda each: each.name)},
         "schedules": {
-            name: merge({"job": job}, read_keys(base), read_keys(edit))
+            name: merge({"job": job}, decode_keys(base), decode_keys(edit))
             for name, job, base, edit in view.tx.rows(schedules)
             if base or edit
         },

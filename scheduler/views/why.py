@@ -12,7 +12,7 @@ from ...config import answers as a
 from ...timetable import Timetable, format_duration, get_zone
 from ..catalog import Timing
 from ..definitions.editing import SCHEDULE
-from ..rules.layers import read_keys
+from ..rules.layers import decode_keys
 from ..rules.plan import BACKLOG, Plan
 from ..rules.run import Run, run_id
 from ..store import runs as stored_runs
@@ -180,7 +180,7 @@ class _Question:
             c.at <= phase.at,
         )
         for actor, before, after in self.view.tx.rows(query.order_by(c.number.desc()).limit(EDITS_SEARCHED)):
-            if read_keys(before).get(key, True) and not read_keys(after).get(key, True):
+            if decode_keys(before).get(key, True) and not decode_keys(after).get(key, True):
                 return f"{verb} by {actor}"
         return verb
 
