@@ -223,11 +223,6 @@ class Connection:
         self._check(message.channel)
         message.channel.basic_ack(message.delivery.delivery_tag or 0, multiple=and_earlier)
 
-    def reject(self, message: Message, *, requeue: bool) -> None:
-        """Without `requeue`, the message goes to its queue's dead-letter exchange, or is gone if there is none."""
-        self._check(message.channel)
-        message.channel.basic_nack(message.delivery.delivery_tag or 0, requeue=requeue)
-
     def keep_alive(self) -> None:
         """Send what is buffered, such as acknowledgements, and a heartbeat if one is due."""
         self._poll(0)

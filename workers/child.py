@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ READ_BYTES = 256 * 1024
 TICK = 0.05  # how long a message may wait in the outlet while a job keeps the main thread
 
 
-class Child:
+class Child(ABC):
     """Jobs run on the main thread. The listener thread hears stops and commits meanwhile, and sends what lingers."""
 
     def __init__(
@@ -59,9 +60,9 @@ class Child:
         self._dozing = False
         self._alarm, self._ring = os.pipe()
 
+    @abstractmethod
     def serve(self) -> None:
         """Run attempts until the worker closes the orders."""
-        raise NotImplementedError
 
     def watch(self) -> float:
         """Called on the listener thread. Gives the seconds until it should be called again."""
