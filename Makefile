@@ -5,7 +5,7 @@ FOLDERS := admin broker config integrations jobgroups scheduler timetable worker
 # The tests start hundreds of processes, and each would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench check-wheel release-fixture test-lowest test-newest chaos reference demo test suite venv pins lint links
+.PHONY: bench check-wheel release-fixture test-cluster test-lowest test-newest chaos reference demo test suite venv pins lint links
 
 # Compiling every module up front takes longer than compiling the few that are imported.
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
@@ -27,6 +27,10 @@ suite: venv
 chaos: venv
 	$(BIN)/python -m tests.chaos $(CHAOS)
 	$(BIN)/python -m tests.people $(PEOPLE)
+
+# Every test that uses the broker, on three nodes of which one is stopped, and under a hosted broker's policy.
+test-cluster: venv
+	$(BIN)/pytest --cluster -m rabbitmq $(TESTS)
 
 check-wheel:
 	PYTHON=$(PYTHON) tests/release/check-wheel.sh

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import shutil
 import signal
 import sys
@@ -10,9 +11,15 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.support import PostgresServer, RabbitServer, migrated, services
+from tests.support import PostgresServer, RabbitServer, migrated, rabbit, services
 
 REMEDY = "install it, start Docker, or set JOBFABRIC_TEST_BROKER_URL and JOBFABRIC_TEST_DATABASE_URL"
+SERVER_FIXTURES = {
+    "rabbitmq": {"virtual_host", "rabbitmq_installed"},
+    "postgresql": {"database_server_url", "postgresql_installed"},
+}
+# The parameters for which a fixture asks for a server only once the test has begun.
+SERVER_PARAMETERS = {"rabbitmq": {"services", "classic", "quorum"}, "postgresql": {"services", "postgresql", "sql"}}
 RAM_DISK = "/dev/shm"  # tests kill processes, never the machine, so waiting for a real disk would prove nothing
 
 
@@ -23,7 +30,13 @@ class Setup:
     database_url: str
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="use three RabbitMQ nodes, of which the first is stopped")
+
+
+def pytest_configure(config):
+    for server in SERVER_FIXTURES:
+        config.addinivalue_line("markers", f"{server}: uses that server; set by the fixtures that the test takes")
     # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The tests start hundreds of processes, and each would otherwise compile all that it imports.
@@ -40,6 +53,13 @@ def is_fit_for_tests(folder):
         and shutil.disk_usage(folder).free > 4 * 2**30
         and not os.statvfs(folder).f_flag & os.ST_NOEXEC
     )
+
+
+def pytest_itemcollected(item):
+    parameters = set(re.split(r"[-.]", item.callspec.id)) if hasattr(item, "callspec") else set()
+    for server, fixtures in SERVER_FIXTURES.items():
+        if fixtures.intersection(item.fixturenames) or parameters & SERVER_PARAMETERS[server]:
+            item.add_marker(server)
 
 
 def pytest_collection_finish():
@@ -79,9 +99,23 @@ def postgresql_installed():
 
 
 @pytest.fixture(scope="session")
-def virtual_host():
+def cluster(request):
+    """With `--cluster`, its nodes. The one that every client tries first is stopped."""
+    if not request.config.getoption("cluster"):
+        yield None
+        return
+    request.getfixturevalue("rabbitmq_installed")
+    nodes = RabbitServer.cluster(3, **rabbit.FOR_JOBS)
+    nodes[0].stop()
+    yield nodes
+    for node in reversed(nodes):
+        node.close()
+
+
+@pytest.fixture(scope="session")
+def virtual_host(cluster):
     require("RabbitMQ")
-    with services.virtual_host() as host:
+    with services.virtual_host(cluster) as host:
         yield host
 
 

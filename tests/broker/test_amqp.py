@@ -11,7 +11,7 @@ from jobfabric.broker import BusError, Observer, topology
 from jobfabric.broker.connection import Channel
 from tests.support import Proxy, eventually_async, free_port
 from tests.support.buses import batch, connect_ends, open_bus, plain_channel
-from tests.support.services import with_path
+from tests.support.services import live_node, with_path
 
 
 async def test_a_plain_client_reads_history_and_a_full_queue_of_its_own_stops_nothing(broker_url):
@@ -57,7 +57,8 @@ async def test_old_patterns_stop_filling_a_named_queue_and_its_exchange_goes_wit
 
 
 async def test_moving_to_a_cluster_replaces_the_report_queue(broker_url):
-    async with connect_ends(broker_url) as before, connect_ends(f"{broker_url}?queue_type=quorum") as after:
+    node = live_node(broker_url)
+    async with connect_ends(node) as before, connect_ends(f"{node}?queue_type=quorum") as after:
         await after.scheduler.close()
         await before.round_trip()
     with plain_channel(broker_url) as channel:
@@ -147,14 +148,14 @@ async def test_a_silent_node_is_left_for_the_next_by_senders_and_by_those_who_on
 
 @pytest.mark.parametrize("blocking", [False, True])
 async def test_a_failure_to_connect_is_one_line_without_the_password(broker_url, blocking):
-    place = broker_url.rpartition("@")[2]
+    place = live_node(broker_url).rpartition("@")[2]
     for url, cause in [
         (
             f"amqp://app:hunter2@127.0.0.1:{free_port()}",
             r"cannot reach the broker at amqp://app@127.0.0.1:\d+/%2F: \[Errno",
         ),
         (f"amqp://nobody:hunter2@{place}", "refused the login"),
-        (with_path(broker_url, "no-such-host"), "refused the virtual host"),
+        (with_path(live_node(broker_url), "no-such-host"), "refused the virtual host"),
     ]:
         with pytest.raises(BusError, match=cause) as failure:
             Observer(url).__enter__() if blocking else await open_bus(url).__aenter__()

@@ -16,12 +16,11 @@ from jobfabric.workers.testing import run_job
 from tests.support import RabbitServer, eventually_async
 from tests.support.buses import batch, connect_ends, open_bus, plain_channel
 from tests.support.certificates import Certificates
+from tests.support.rabbit import HOSTED_POLICY
 
 pytestmark = pytest.mark.xdist_group("broker-private-node")  # one node for the module, not one for each process
 
 HISTORY = {"vhost": "jobfabric", "name": "jobfabric.history", "type": "topic", "durable": True, "auto_delete": False}
-# As Amazon MQ sets on a new broker.
-HOSTED_POLICY = {"apply-to": "all", "definition": {"max-length": 8_000_000, "overflow": "reject-publish"}}
 
 
 def documented(command, *fields):
@@ -43,7 +42,7 @@ def node(certificates, rabbitmq_installed):
     permissions = documented("set_permissions", "configure", "write", "read")
     definitions = {
         "vhosts": [{"name": "jobfabric"}],
-        "policies": [{"vhost": "jobfabric", "name": "hosted", "pattern": ".*", "priority": 0, **HOSTED_POLICY}],
+        "policies": [{"vhost": "jobfabric", "name": "hosted", **HOSTED_POLICY}],
         "users": [{"name": row["user"], "password": "p/w@", "tags": ""} for row in permissions],
         "permissions": permissions,
         "exchanges": [HISTORY],  # RabbitMQ 4 takes a topic permission only for one that exists

@@ -14,6 +14,23 @@ import pika
 from .processes import free_port, kill_tree, listening
 from .waiting import eventually
 
+# As Amazon MQ sets on a new broker.
+HOSTED_POLICY = {
+    "pattern": ".*",
+    "priority": 0,
+    "apply-to": "all",
+    "definition": {"max-length": 8_000_000, "overflow": "reject-publish"},
+}
+# What the tests of the jobs that work on queues need of a node.
+FOR_JOBS = {
+    "plugins": ["rabbitmq_shovel_management", "rabbitmq_federation_management", "rabbitmq_amqp1_0"],
+    "settings": {
+        "max_message_size": 128 * 2**20,  # the default before RabbitMQ 4
+        "collect_statistics_interval": 200,
+        **{f"management.sample_retention_policies.{x}": 1 for x in ("global.minute", "basic.minute", "detailed.10")},
+    },
+}
+
 
 def answers(url):
     parameters = pika.URLParameters(url)
@@ -72,7 +89,8 @@ class RabbitServer:
     def binaries():
         """The folder of the installed server's scripts, or None."""
         # What Debian puts on the path are wrappers that switch to the system's node and its account.
-        found = shutil.which("rabbitmq-server", path=f"/usr/lib/rabbitmq/bin{os.pathsep}{os.environ['PATH']}")
+        folders = ["/usr/lib/rabbitmq/bin" if each in ("/sbin", "/usr/sbin") else each for each in os.get_exec_path()]
+        found = shutil.which("rabbitmq-server", path=os.pathsep.join([*folders, "/usr/lib/rabbitmq/bin"]))
         return found and Path(found).parent
 
     @classmethod

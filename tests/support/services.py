@@ -92,10 +92,13 @@ def database(server_url, template_url=None):
 
 
 @contextlib.contextmanager
-def virtual_host():
-    """A `VirtualHost` that no other process uses."""
+def virtual_host(cluster=None):
+    """A `VirtualHost` that no other process uses. `cluster` is a list of `RabbitServer`s whose last one is up."""
     with contextlib.ExitStack() as stack:
-        if url := os.environ.get("JOBFABRIC_TEST_BROKER_URL"):
+        if cluster:
+            admin = Management(cluster[-1].management_url, rabbit.HOSTED_POLICY)
+            host = VirtualHost(",".join(node.url for node in cluster), admin)
+        elif url := os.environ.get("JOBFABRIC_TEST_BROKER_URL"):
             host = VirtualHost(url, _admin_of(url))
         elif docker_answers():
             from testcontainers.rabbitmq import RabbitMqContainer
@@ -156,14 +159,16 @@ class Ctl:
 
 
 class Management:
-    """Manages virtual hosts through the management plugin."""
+    """Manages virtual hosts through the management plugin, and gives each the `policy`."""
 
-    def __init__(self, url):
-        self._url = url.rstrip("/")
+    def __init__(self, url, policy=None):
+        self._url, self._policy = url.rstrip("/"), policy
 
     def create(self, host, user):
         self._call("PUT", f"vhosts/{host}")
         self._call("PUT", f"permissions/{host}/{user}", json={"configure": ".*", "write": ".*", "read": ".*"})
+        if self._policy:
+            self._call("PUT", f"policies/{host}/hosted", json=self._policy)
 
     def queues(self, host):
         return [row["name"] for row in self._call("GET", f"queues/{host}?disable_stats=true").json()]

@@ -4,19 +4,13 @@ import contextlib
 
 import pytest
 
-from tests.support.rabbit import RabbitServer
+from tests.support.rabbit import FOR_JOBS, RabbitServer
 from tests.support.site import Site
-
-PLUGINS = ["rabbitmq_shovel_management", "rabbitmq_federation_management", "rabbitmq_amqp1_0"]
-LARGE_MESSAGES = {"max_message_size": 128 * 2**20}  # the default before RabbitMQ 4
-PROMPT_STATISTICS = {"collect_statistics_interval": 200} | {
-    f"management.sample_retention_policies.{policy}": 1 for policy in ("global.minute", "basic.minute", "detailed.10")
-}
 
 
 @pytest.fixture(scope="session")
-def node(rabbitmq_installed):
-    with RabbitServer(plugins=PLUGINS, settings=PROMPT_STATISTICS | LARGE_MESSAGES) as server:
+def node(cluster, rabbitmq_installed):
+    with contextlib.nullcontext(cluster[-1]) if cluster else RabbitServer(**FOR_JOBS) as server:
         yield server
 
 
