@@ -25,6 +25,12 @@ def channel_health(channel: answers.Channel) -> str:
     return waiting if channel["waiting"] else "nothing waiting"
 
 
+def rights_beyond_role(rights: answers.Rights) -> str:
+    narrowed = (("jobs", rights["jobs"]), ("schedules", rights["schedules"]))
+    parts = [f"only the {kind} {', '.join(patterns)}" for kind, patterns in narrowed if patterns]
+    return "; ".join(parts + ["may approve"] * rights["approves"])
+
+
 def as_text(value: object, indent: int | None = None) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=indent, ensure_ascii=False)
 

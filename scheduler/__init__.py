@@ -1,6 +1,6 @@
 """The scheduler service: it fires schedules, dispatches runs, and keeps their history."""
 
-from .errors import Conflict, Gone, NotFound, Refused, StoreError
+from .errors import Conflict, Forbidden, Gone, NotFound, Refused, StoreError
 from .operating import Operator
 from .service import Scheduler
 from .store.database import Database
@@ -13,6 +13,7 @@ __all__ = [
     "SYSTEM_TENANT",
     "Conflict",
     "Database",
+    "Forbidden",
     "Gone",
     "NotFound",
     "Operator",

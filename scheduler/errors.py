@@ -9,6 +9,10 @@ class NotFound(Refused):
     """The request names something that does not exist."""
 
 
+class Forbidden(Refused):
+    """The request goes beyond what its token reaches."""
+
+
 class Conflict(Refused):
     """The request does not fit the present state of what it names."""
 

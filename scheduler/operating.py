@@ -13,6 +13,7 @@ from .definitions.saving import Saved
 from .definitions.sources import Sources
 from .errors import Conflict, Refused
 from .rules.layers import Keys
+from .rules.scope import WHOLE, Scope
 from .rules.states import State
 from .service import Scheduler
 from .store.runs import find_run
@@ -40,6 +41,8 @@ class Operator:
     scheduler: Scheduler
     tenant: str
     actor: str
+    scope: Scope = WHOLE  # to which enqueues, pauses and definitions keep; the caller checks what other acts name
+    approves: bool = True
 
     async def apply(
         self,
@@ -183,7 +186,7 @@ class Operator:
         """Gives each request's run id, which for a known key is that of the existing run."""
         if len(requests) > MAX_REQUESTS:
             raise Refused(f"at most {MAX_REQUESTS:,} runs can be enqueued in one call; send them in parts")
-        return await self.scheduler.enqueue(self.tenant, self.actor, requests)
+        return await self.scheduler.enqueue(self.tenant, self.actor, requests, self.scope)
 
     async def stop(self, run_id: str, *, descendants: bool = False) -> None:
         """With `descendants`, also the unfinished runs of its family, and then it may have finished itself."""
@@ -219,7 +222,9 @@ class Operator:
         return count
 
     async def resolve(self, run_id: str, outcome: str, note: str | None = None) -> None:
-        await self.scheduler.act(lambda turn: acts.resolve_run(turn, self.tenant, self.actor, run_id, outcome, note))
+        await self.scheduler.act(
+            lambda turn: acts.resolve_run(turn, self.tenant, self.actor, run_id, outcome, note, self.approves)
+        )
 
     async def create_tenant(self, name: str, description: str = "") -> None:
         await self._define(lambda draft: tenant_editing.create_tenant(draft, name, description))
@@ -252,4 +257,8 @@ class Operator:
         await self.scheduler.act(lambda turn: change_limit(turn, self.actor, name, None))
 
     async def _define(self, change: Callable[[Draft], T], dry_run: bool = False) -> T:
-        return await self.scheduler.define(change, self.actor, tenant=self.tenant, dry_run=dry_run)
+        def within_scope(draft: Draft) -> T:
+            draft.scope, draft.approves = self.scope, self.approves
+            return change(draft)
+
+        return await self.scheduler.define(within_scope, self.actor, tenant=self.tenant, dry_run=dry_run)

@@ -1,20 +1,27 @@
 """Who is calling, by a token or a browser's cookie, in which tenant, and whether they may."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, get_args
 
 from aiohttp import web
 
 from ...config import answers as a
 from ...scheduler import DEFAULT_TENANT, SYSTEM_TENANT, Operator, Reader, Scheduler, tokens
 from ...scheduler.notices import Channels
-from ...scheduler.tokens import ROLES, Token, Tokens
+from ...scheduler.tokens import Token, Tokens
+from ...scheduler.views import scope_checks
+from ...scheduler.views.view import View
 from .responses import HttpError
 from .routing import Given
 from .state import STATE, State
 
 COOKIE = "jobfabric_session"
 SAME_SITE_HEADER = "X-Requested-With"  # a page of another site cannot add a header without our consent
+
+ROLES: tuple[a.Role, ...] = get_args(a.Role)
+
+Check = Callable[[View, str], object]  # refuses a name that lies beyond the caller's scope
 
 
 @dataclass(slots=True)
@@ -30,7 +37,17 @@ class Caller:
         return self.state.scheduler
 
     def may(self, role: a.Role) -> bool:
-        return ROLES.index(self.token.role) >= ROLES.index(role)
+        """Each role may do what those before it may, except that a viewer enqueues nothing."""
+        own = self.token.role
+        return ROLES.index(own) >= ROLES.index(role) and (own, role) != ("viewer", "enqueuer")
+
+    @property
+    def narrowed(self) -> bool:
+        return self.token.scope.narrowed
+
+    async def check(self, check: Check, name: str) -> None:
+        if self.narrowed:
+            await self.reader.check(check, name)
 
     @property
     def system_token(self) -> bool:
@@ -38,19 +55,19 @@ class Caller:
 
     @property
     def system_admin(self) -> bool:
-        return self.system_token and self.may("admin")
+        return self.system_token and self.may("admin") and not self.narrowed
 
     @property
     def identity(self) -> a.Identity:
-        return {"name": self.token.name, "role": self.token.role, "tenant": self.tenant, "system": self.system_token}
+        return {"name": self.token.name, **self.token.rights, "tenant": self.tenant, "system": self.system_token}
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.scheduler, self.tenant, self.token.actor, self.system_admin)
+        return Reader(self.scheduler, self.tenant, self.token.actor, self.system_admin, self.token.scope)
 
     @property
     def operator(self) -> Operator:
-        return Operator(self.scheduler, self.tenant, self.token.actor)
+        return Operator(self.scheduler, self.tenant, self.token.actor, self.token.scope, self.token.may_approve)
 
     @property
     def channels(self) -> Channels:
@@ -107,24 +124,59 @@ async def _token_of(request: web.Request, state: State, recent: bool) -> Token:
     raise HttpError(401, "a token is needed; set JOBFABRIC_TOKEN, or send `Authorization: Bearer TOKEN`")
 
 
-def needs(role: a.Role, *, system: bool = False, enqueueing: bool = False) -> Given[Caller]:
-    async def check(request: web.Request) -> Caller:
-        caller = await identify(request, enqueueing=enqueueing)
-        if not caller.may(role):
-            token = caller.token
-            raise HttpError(403, f"this needs the role {role}, and the token {token.name!r} has {token.role}")
-        if system and not caller.system_admin:
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """Who may use a route. A narrowed token is refused, unless `within` says how the route keeps to its scope.
+
+    That is True if the route's reader or operator narrows by itself, or else the check of the first name in its path.
+    """
+
+    role: a.Role | None  # None for any token
+    within: Check | bool = False
+    system: bool = False
+    approving: bool = False
+
+    async def __call__(self, request: web.Request) -> Caller:
+        caller = await identify(request, enqueueing=self.role == "enqueuer")
+        token = caller.token
+        if self.role and not caller.may(self.role):
+            role = "enqueuer or operator" if self.role == "enqueuer" else self.role
+            raise HttpError(403, f"this needs the role {role}, and {token.name!r} has {token.role}")
+        if self.system and not caller.system_admin:
             raise HttpError(403, f"this needs an admin's token of the tenant {SYSTEM_TENANT!r}")
+        if self.approving and not token.may_approve:
+            raise HttpError(403, f"this needs the right to approve, which {token.name!r} does not have")
+        if callable(self.within):
+            await caller.check(self.within, next(iter(request.match_info.values())))
+        elif not self.within and caller.narrowed:
+            raise HttpError(403, f"this concerns the whole tenant, and {token.name!r} reaches only {token.scope}")
         return caller
 
-    return Given(check)
 
+# For what concerns the whole tenant.
+Viewer = Annotated[Caller, Given(Needs("viewer"))]
+Operating = Annotated[Caller, Given(Needs("operator"))]
+Admin = Annotated[Caller, Given(Needs("admin"))]
+SystemAdmin = Annotated[Caller, Given(Needs("admin", system=True))]
 
-Viewer = Annotated[Caller, needs("viewer")]
-Operating = Annotated[Caller, needs("operator")]
-Enqueueing = Annotated[Caller, needs("operator", enqueueing=True)]
-Admin = Annotated[Caller, needs("admin")]
-SystemAdmin = Annotated[Caller, needs("admin", system=True)]
+# For routes that narrow their own answers and changes.
+AnyRole = Annotated[Caller, Given(Needs(None, within=True))]
+Enqueueing = Annotated[Caller, Given(Needs("enqueuer", within=True))]
+ScopedViewer = Annotated[Caller, Given(Needs("viewer", within=True))]
+ScopedOperator = Annotated[Caller, Given(Needs("operator", within=True))]
+ScopedAdmin = Annotated[Caller, Given(Needs("admin", within=True))]
+
+# For routes whose path names one thing.
+ScheduleViewer = Annotated[Caller, Given(Needs("viewer", scope_checks.schedule))]
+ScheduleOperator = Annotated[Caller, Given(Needs("operator", scope_checks.schedule))]
+ScheduleAdmin = Annotated[Caller, Given(Needs("admin", scope_checks.schedule))]
+FlowViewer = Annotated[Caller, Given(Needs("viewer", scope_checks.flow))]
+FlowOperator = Annotated[Caller, Given(Needs("operator", scope_checks.flow))]
+SignalOperator = Annotated[Caller, Given(Needs("operator", scope_checks.signal))]
+JobOperator = Annotated[Caller, Given(Needs("operator", scope_checks.job))]
+RunViewer = Annotated[Caller, Given(Needs(None, scope_checks.run))]
+RunOperator = Annotated[Caller, Given(Needs("operator", scope_checks.run))]
+Approver = Annotated[Caller, Given(Needs("viewer", scope_checks.run, approving=True))]
 
 
 async def sign_in(request: web.Request, response: web.Response, secret: str, *, code: bool) -> None:

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from ...config import DefinitionError, Problem
 from ...config import answers as a
-from ...scheduler import Conflict, Gone, NotFound, Refused, StoreError
+from ...scheduler import Conflict, Forbidden, Gone, NotFound, Refused, StoreError
 from ...scheduler.tokens import BadToken
 from ...timetable import TimetableError
 from .state import STATE
@@ -29,7 +29,7 @@ CODES = {
     500: "internal",
     503: "unavailable",
 }
-_STATUSES = {BadToken: 401, NotFound: 404, Conflict: 409, Gone: 410, Refused: 422, TimetableError: 422}
+_STATUSES = {BadToken: 401, Forbidden: 403, NotFound: 404, Conflict: 409, Gone: 410, Refused: 422, TimetableError: 422}
 STATUS_HEADERS = {
     401: {"WWW-Authenticate": 'Bearer realm="jobfabric"'},
     503: {"Retry-After": "1"},

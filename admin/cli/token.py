@@ -1,13 +1,14 @@
 """`jobfabric token`."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from ...config import answers
+from ..wording import rights_beyond_role
 from .shared.base import connect, group
 from .shared.options import json_option
-from .shared.output import print_done, print_json, print_table, say, state
+from .shared.output import print_done, print_json, print_table, say, state, warn
 from .shared.times import moment
 
 NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
@@ -29,23 +30,42 @@ def list_(as_json: bool) -> None:
         print_json(found)
         return
     rows = (
-        [each["name"], each["id"], each["tenant"], each["role"], state(each["state"]), moment(each["expires_at"])]
+        [
+            each["name"],
+            each["id"],
+            each["tenant"],
+            each["role"],
+            state(each["state"]),
+            moment(each["expires_at"]),
+            rights_beyond_role(each),
+        ]
         for each in found
     )
-    print_table(["name", "id", "tenant", "role", "state", "expires"], rows, empty=NO_TOKENS)
+    print_table(["name", "id", "tenant", "role", "state", "expires", "rights"], rows, empty=NO_TOKENS)
 
 
-@token.command(examples=["token create dashboard --role viewer --tenant acme"])
+@token.command(
+    examples=[
+        "token create dashboard --role viewer --tenant acme",
+        "token create web --role enqueuer --job 'shop/*'",
+        "token create portal --role admin --schedule 'customer-*' --job 'reports/*'",
+        "token create controller --role viewer --approve",
+    ]
+)
 @name_argument
 @click.option("--role", type=click.Choice(get_args(answers.Role)), required=True, help="What its holder may do.")
+@click.option("--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable.")
+@click.option("--schedule", "schedules", metavar="PATTERN", multiple=True, help="Only these schedules. Repeatable.")
+@click.option("--approve", "approves", is_flag=True, help="It may also approve and reject the runs that it can see.")
 @click.option("--expires", metavar="TIME", help="At this time, or after this duration, as in 90d. Default never.")
 @json_option
-def create(name: str, role: str, expires: str | None, as_json: bool) -> None:
+def create(name: str, role: str, as_json: bool, **options: Any) -> None:
     """Create a token, and print it this once."""
-    made = connect().create_token(name, role, expires=expires)
+    made = connect().create_token(name, role, **options)
     print_done(made, made["token"], as_json)
     if not as_json:
         say(f"It is for the tenant {made['tenant']}, and is not shown again. Use it as JOBFABRIC_TOKEN.", err=True)
+        warn("\n".join(each["message"] for each in made["warnings"]))
 
 
 @token.command(examples=["token revoke dashboard"])

@@ -22,7 +22,7 @@ OUTAGE_SECONDS = 30.0  # for a server that restarts while it is being followed
 REPEAT_SECONDS = 0.5
 SMALL_BODY_BYTES = 1024 * 1024
 BATCH_RUNS = 100
-_REFUSALS = (400, 404, 409, 413, 422)  # nothing was enqueued, and one run may be to blame
+_REFUSALS = (400, 403, 404, 409, 413, 422)  # nothing was enqueued, and one run may be to blame
 
 
 class Secret(Protocol):

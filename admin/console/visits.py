@@ -8,7 +8,7 @@ from aiohttp.web import Request, Response
 
 from ...config import answers as a
 from ...scheduler import DEFAULT_TENANT, Reader
-from ..api.access import Caller, needs
+from ..api.access import Caller, Needs
 from ..api.bodies import MIB, Body
 from ..api.routing import Given
 from .rendering import render
@@ -77,13 +77,13 @@ def with_query(path: str, query: dict[str, object]) -> str:
     return f"{path}?{given}" if given else path
 
 
-def _visit(access: Given[Caller]) -> Given[Visit]:
+def _visit(needs: Needs) -> Given[Visit]:
     async def read(request: Request) -> Visit:
-        return Visit(request, await access.read(request))
+        return Visit(request, await needs(request))
 
     return Given(read)
 
 
-AnyVisit = Annotated[Visit, _visit(needs("viewer"))]
-AdminVisit = Annotated[Visit, _visit(needs("admin"))]
-SystemVisit = Annotated[Visit, _visit(needs("admin", system=True))]
+AnyVisit = Annotated[Visit, _visit(Needs("viewer"))]
+AdminVisit = Annotated[Visit, _visit(Needs("admin"))]
+SystemVisit = Annotated[Visit, _visit(Needs("admin", system=True))]

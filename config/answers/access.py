@@ -4,7 +4,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from .common import Instant, Role
+from .common import Instant, Problem, Role
 
 
 class Tenant(TypedDict):
@@ -15,11 +15,17 @@ class Tenant(TypedDict):
     created_at: Instant
 
 
-class Token(TypedDict):
+class Rights(TypedDict):
+    role: Role
+    jobs: list[str]  # patterns; with none, it is not narrowed in that way
+    schedules: list[str]
+    approves: bool
+
+
+class Token(Rights):
     id: str
     name: str
     tenant: str
-    role: Role
     state: str  # active, expired or revoked
     created_at: Instant
     created_by: str
@@ -29,11 +35,11 @@ class Token(TypedDict):
 
 class NewToken(Token):
     token: str  # shown this once
+    warnings: list[Problem]
 
 
-class Identity(TypedDict):
+class Identity(Rights):
     name: str
-    role: Role
     tenant: str  # that the request acts in
     system: bool  # the token reaches every tenant
 

@@ -10,7 +10,7 @@ Instant = str  # RFC 3339, in UTC
 Day = str  # 2027-09-30
 Keys = dict[str, Any]  # spelled as in a definitions file
 
-Role = Literal["viewer", "operator", "admin"]
+Role = Literal["enqueuer", "viewer", "operator", "admin"]
 Trigger = Literal["schedule", "chain", "manual", "backfill", "enqueue", "close"]
 ScheduleState = Literal["scheduled", "running", "paused", "disabled", "waiting_for_job", "expired", "error"]
 RunState = Literal[

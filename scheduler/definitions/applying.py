@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import select
 
 from ...config import Definitions, Problem
-from ..errors import Refused
+from ..errors import Forbidden, Refused
 from ..rules.layers import Keys, Layered, StoredSchedule, encode_keys
-from ..store import tables
+from ..store import scoping, tables
 from ..store.bulk import Update, among
 from ..store.tables import key_of
 from ..store.transaction import Tx
@@ -46,7 +47,7 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
             f"or give the source {UNNAMED!r} for all that was applied with none"
         )
     given = Definitions.from_keys(keys).to_keys()
-    renamed, warnings = _find_renames(tx, tenant, given["schedules"], sources)
+    renamed, warnings = _find_renames(draft, tenant, given["schedules"], sources)
     warnings += mend_prerequisites(tx, tenant, given["schedules"], renamed)
 
     calendars = _compare(tx, CALENDAR, tenant, given["calendars"], sources, {})
@@ -58,11 +59,11 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
         if swap.either.name in renamed and not swap.old
     }
     accounted_for = {*given["schedules"], *renamed.values()}
-    leaving = _leaving(tx, SCHEDULE, tenant, sources, accounted_for)
+    leaving = _leaving(draft, SCHEDULE, tenant, sources, accounted_for)
     hidden = _hidden_by_edits(CALENDAR, (swap.new for swap in calendars))
     hidden += _hidden_by_edits(SCHEDULE, (swap.new for swap in schedules))
     if options.prune:
-        unwanted = _leaving(tx, CALENDAR, tenant, sources, set(given["calendars"]))
+        unwanted = _leaving(draft, CALENDAR, tenant, sources, set(given["calendars"]))
         if not options.allow_empty:
             _refuse_to_empty(given, sources, [*leaving, *unwanted])
         calendars += [Swap(old, None) for old in unwanted]
@@ -75,17 +76,21 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
     saved.warnings = warnings[:MAX_PROBLEMS] + saved.warnings + hidden
     taken_from = {swap.old.source or UNNAMED for swap in applied if swap.old}
     saved.left = still_firing(() if options.prune else leaving, applied=True)
-    saved.left += left_out(draft, tenant, sources, accounted_for, taken_from)
+    if not draft.scope.narrowed:
+        saved.left += left_out(draft, tenant, sources, accounted_for, taken_from)
     return saved
 
 
 def _find_renames(
-    tx: Tx, tenant: str, given: Mapping[str, Keys], sources: Sources
+    draft: Draft, tenant: str, given: Mapping[str, Keys], sources: Sources
 ) -> tuple[dict[str, str], list[Problem]]:
     """The old name for each new one, and warnings. It takes `renamed_from`, which is no setting, out of the keys."""
+    tx = draft.tx
     former = {name: keys.pop("renamed_from") for name, keys in given.items() if "renamed_from" in keys}
+    for name in filterfalse(draft.scope.has_name, former.values()):  # also a deleted one, whose history it would get
+        raise Forbidden(f"the token reaches only {draft.scope}, and not the schedule {name!r}")
     renamed, warnings = declared_renames(tx, tenant, former, given.keys())
-    if not (leaving := _leaving(tx, SCHEDULE, tenant, sources, {*given, *renamed.values()})):
+    if not (leaving := _leaving(draft, SCHEDULE, tenant, sources, {*given, *renamed.values()})):
         return renamed, warnings
     swaps = _compare(tx, SCHEDULE, tenant, given, sources, renamed)
     entering = (swap.either for swap in swaps if not swap.old and swap.either.name not in renamed)
@@ -113,10 +118,13 @@ def _compare(
     return swaps
 
 
-def _leaving(tx: Tx, kind: Kind[L], tenant: str, sources: Sources, staying: set[str]) -> list[L]:
-    """What the sources applied earlier, and now lack."""
-    c = kind.table.c
-    keys = tx.values(select(c.key).where(c.tenant == tenant, among(c.source, "sources")), sources=sources.all)
+def _leaving(draft: Draft, kind: Kind[L], tenant: str, sources: Sources, staying: set[str]) -> list[L]:
+    """What the sources applied earlier, and now lack. What lies beyond a narrowed token is left alone."""
+    if draft.scope.narrowed and kind is CALENDAR:
+        return []
+    c, tx, reached = kind.table.c, draft.tx, scoping.of_schedules(draft.scope, tables.schedules)
+    query = select(c.key).where(c.tenant == tenant, among(c.source, "sources"), *reached)
+    keys = tx.values(query, sources=sources.all)
     found = kind.table.get(tx, (key for key in keys if key.partition("/")[2] not in staying))
     return sorted(found.values(), key=lambda each: each.name)
 

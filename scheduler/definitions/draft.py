@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from sqlalchemy import select
 
 from ..catalog import Catalog, document
+from ..rules.scope import WHOLE
 from ..store import audit, tables
 from ..store.bulk import Insert, among, first_value
 from ..store.transaction import Tx
@@ -39,6 +40,7 @@ class Draft:
         self.now = tx.now
         self.catalog = catalog
         self.actor = actor
+        self.scope, self.approves = WHOLE, True  # of the actor
         self.exclusive = False  # it has to be committed while no turn is under way
         self.revisions: dict[str, int] = {}  # as they were read, of the tenants that it changes
         self.marks: dict[str, set[Flag]] = {}  # by schedule's key

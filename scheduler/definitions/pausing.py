@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..errors import Refused
 from ..rules.layers import Pause, StoredSchedule
 from ..rules.run import instant_text
-from ..store import records
+from ..store import records, scoping, tables
 from .draft import Draft
 from .kinds import SCHEDULE
 from .tenants import find_tenant
@@ -55,7 +55,8 @@ def _chosen(draft: Draft, tenant: str, name: str | None) -> list[StoredSchedule]
     if name is not None:
         return [SCHEDULE.find(draft.tx, tenant, name)]
     find_tenant(draft.tx, tenant)
-    return records.schedules.where(draft.tx, records.schedules.c.tenant == tenant)
+    reached = scoping.of_schedules(draft.scope, tables.schedules)
+    return records.schedules.where(draft.tx, records.schedules.c.tenant == tenant, *reached)
 
 
 def _store(draft: Draft, changed: list[StoredSchedule]) -> list[str]:

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...config import DefinitionError, Problem
+from ..errors import Forbidden
 from ..rules.layers import StoredCalendar, StoredSchedule
 from .change_set import Change, ChangeSet, Swap
+from .checking_scope import check_scope
 from .draft import Draft
 from .forecast import Forecast, forecast
 from .renaming import make_renames
@@ -39,9 +41,13 @@ def save(
     `again` has the firings run that would be skipped. `revived` has, by their new names, the former names of deleted
     schedules that come back renamed.
     """
+    if draft.scope.narrowed:
+        check_scope(draft, tenant, calendars, schedules)
     change_set = ChangeSet(draft, tenant)
     changed_calendars = [swap for swap in calendars if swap.old != swap.new]
     changed = make_renames(change_set, [swap for swap in schedules if swap.old != swap.new], revived or {})
+    if not all(draft.scope.has_schedule(swap.old.name, swap.old.job) for swap in changed if swap.old):
+        raise Forbidden(f"this would change the schedules that follow it, and the token reaches only {draft.scope}")
     if changed_calendars:
         save_calendars(change_set, changed_calendars, {swap.old.key for swap in changed if swap.old}, stop_running)
     if changed:

@@ -108,9 +108,8 @@ class _Checker:
     @remembered
     def _job_names(self) -> Sequence[str]:
         draft, sees_all = self._set.draft, self._set.tenant == tables.SYSTEM_TENANT
-        return [
-            name for name, job in draft.catalog.all_jobs(draft.tx).items() if sees_all or job.spec.scope == "tenant"
-        ]
+        jobs = draft.catalog.all_jobs(draft.tx)
+        return [name for name in filter(draft.scope.has_job, jobs) if sees_all or jobs[name].spec.scope == "tenant"]
 
     @remembered
     def _channel_names(self) -> Sequence[str]:

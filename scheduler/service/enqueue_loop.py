@@ -16,7 +16,8 @@ from ...broker.events import Event, WorkerEvent
 from ...broker.messages import Carried, Enqueue
 from ..catalog import Catalog, Registry
 from ..definitions.tenants import find_tenant
-from ..errors import Conflict, Refused, StoreError
+from ..errors import Conflict, Forbidden, Refused, StoreError
+from ..rules.scope import WHOLE, Scope
 from ..store.database import Database
 from ..store.transaction import Tx
 from ..turn.enqueues import Call, Checked, Outdated, Request, check, check_call, enqueue
@@ -56,16 +57,17 @@ class EnqueueLoop:
         self._registry = Registry({}, {})
         turns.listeners.append(self._hear)
 
-    async def enqueue(self, tenant: str, actor: str, requests: Sequence[Request]) -> list[str]:
+    async def enqueue(self, tenant: str, actor: str, requests: Sequence[Request], scope: Scope = WHOLE) -> list[str]:
         """Gives the ids of the runs, once they are committed. One bad request refuses them all."""
         registry, fresh = self._registry, False
         for _ in range(MAX_CHECKS):
             try:
-                call = await _off_the_loop_if_large(requests, partial(check_call, registry, tenant, actor, requests))
+                checking = partial(check_call, registry, tenant, actor, requests, scope)
+                call = await _off_the_loop_if_large(requests, checking)
                 self._waiting.append(waiting := _Waiting(call, asyncio.get_running_loop().create_future()))
                 self._filled.set()
                 return await waiting.answer
-            except Conflict:
+            except (Conflict, Forbidden):
                 raise
             except (Refused, Outdated) as refusal:
                 if fresh and isinstance(refusal, Refused):

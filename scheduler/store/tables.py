@@ -586,6 +586,9 @@ tokens = Table(
     _required("created_by", Text),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Column("jobs", Text),  # patterns, with a space between
+    Column("schedules", Text),
+    _flag("approves"),
     Index("tokens_digest", "digest", unique=True),
     _partial("tokens_name", "tenant", "name", where="revoked_at IS NULL", unique=True),
 )

@@ -13,7 +13,7 @@ from ..service import Scheduler
 from ..store import audit
 from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Tx
-from .token import add_token, find_token, new_secret
+from .token import Rights, add_token, find_token, new_secret
 
 MIN_TOKEN_CHARS = 16
 FIRST_NAME = "admin"
@@ -55,7 +55,7 @@ def _adopt(tx: Tx, secret: str) -> bool:
     """Add the secret as a system admin's token, unless it is known. Gives whether it can be used."""
     name = FIRST_NAME
     while (token := find_token(tx, secret)) is None:
-        add_token(tx, secret, SYSTEM_TENANT, name, "admin", audit.SCHEDULER, None)
+        add_token(tx, secret, SYSTEM_TENANT, name, Rights("admin"), audit.SCHEDULER, None)
         name = f"{FIRST_NAME}-{secrets.token_hex(3)}"  # for the next try, if the name was taken
     return token.state(tx.now) == "active"
 

@@ -1,22 +1,47 @@
 """Creating, listing and revoking a tenant's tokens."""
 
+import fnmatch
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
+from ...config import DefinitionError, check_name
 from ...config import answers as a
-from ...config import check_name
 from ...timetable import nearest
 from ..definitions.tenants import find_tenant
 from ..errors import Conflict, NotFound, Refused
+from ..rules.scope import check_patterns
 from ..service import Scheduler
 from ..store import audit, tables
 from ..store.transaction import Tx
 from ..views.view import instant
 from .recent import RecentTokens
-from .token import add_token, new_secret, stored
+from .token import OWN_ACTORS, Rights, Token, add_token, new_secret, stored
 
 _c = stored.c
+
+
+def read_rights(
+    role: a.Role, jobs: Sequence[str] = (), schedules: Sequence[str] = (), approves: bool = False
+) -> Rights:
+    """Raises `DefinitionError`."""
+    if approves and role == "enqueuer":
+        raise DefinitionError.at(("approves",), "an enqueuer cannot approve; give that right to a viewer or above")
+    patterns = check_patterns("job", jobs), check_patterns("schedule", schedules)
+    return Rights(role, " ".join(patterns[0]) or None, " ".join(patterns[1]) or None, approves)
+
+
+def _warnings(tx: Tx, token: Token) -> list[a.Problem]:
+    scope, known, found = token.scope, tx.values(select(tables.jobs.c.name)), []
+    for pattern in scope.jobs:
+        if not fnmatch.filter(known, pattern):
+            found.append(("jobs", f"no job that is registered so far fits {pattern!r}{nearest(pattern, known)}"))
+    if scope.schedules and token.role == "enqueuer":
+        found.append(("schedules", "an enqueuer reaches no schedule, so only job patterns give it anything to do"))
+    if scope.schedules and not scope.jobs and token.role == "admin":
+        found.append(("jobs", "it can run any job, by making a schedule of it; narrow it by job too"))
+    return [{"path": [key], "message": message} for key, message in found]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,16 +53,19 @@ class Tokens:
     actor: str
     recent: RecentTokens
 
-    async def create(self, name: str, role: a.Role, expires_at: float | None = None) -> a.NewToken:
+    async def create(self, name: str, rights: Rights, expires_at: float | None = None) -> a.NewToken:
+        if check_name("token", name) in OWN_ACTORS:
+            raise DefinitionError.at(("name",), f"the audit trail calls the fabric {name!r}; choose another name")
+
         def work(tx: Tx) -> a.NewToken:
             find_tenant(tx, self.tenant)
             if expires_at is not None and expires_at <= tx.now:
                 raise Refused(f"{instant(expires_at)} has passed; let the token expire at a later time")
             secret = new_secret()
-            token = add_token(tx, secret, self.tenant, check_name("token", name), role, self.actor, expires_at)
+            token = add_token(tx, secret, self.tenant, name, rights, self.actor, expires_at)
             if token is None:
                 raise Conflict(f"there is already a token {name!r}; revoke it, or choose another name")
-            return {**token.show(tx.now), "token": secret}
+            return {**token.show(tx.now), "token": secret, "warnings": _warnings(tx, token)}
 
         return await self.scheduler.database.write(work)
 

@@ -2,13 +2,15 @@
 
 import hashlib
 import secrets
-from typing import get_args
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import bindparam
 
 from ...config import answers as a
 from ..errors import Refused
+from ..rules.scope import Scope
 from ..service import Scheduler
 from ..store import audit, tables
 from ..store.bulk import Insert
@@ -17,11 +19,20 @@ from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Tx
 from ..views.view import instant
 
-ROLES: tuple[a.Role, ...] = get_args(a.Role)  # each may do all that the ones before it may
+OWN_ACTORS = (audit.SCHEDULER, "outbox", "restore", "serve")  # the names under which the fabric itself acts
 
 
 class BadToken(Refused):
     """The request does not show who makes it."""
+
+
+class Rights(NamedTuple):
+    """As they were given, and are stored."""
+
+    role: a.Role
+    jobs: str | None = None  # patterns, with a space between
+    schedules: str | None = None
+    approves: bool = False
 
 
 class Token(msgspec.Struct):
@@ -34,11 +45,28 @@ class Token(msgspec.Struct):
     created_by: str
     expires_at: float | None = None
     revoked_at: float | None = None
+    jobs: str | None = None
+    schedules: str | None = None
+    approves: bool = False
 
     @property
     def actor(self) -> str:
         """Its name in any tenant's audit trail, where a system token must not pass for one of the tenant's own."""
-        return f"{SYSTEM_TENANT}/{self.name}" if self.tenant == SYSTEM_TENANT else self.name
+        return f"{self.tenant}/{self.name}" if self.tenant == SYSTEM_TENANT or self.name in OWN_ACTORS else self.name
+
+    @property
+    def scope(self) -> Scope:
+        return _scope(self.jobs, self.schedules, self.actor if self.role == "enqueuer" else None)
+
+    @property
+    def may_approve(self) -> bool:
+        """An admin who is not narrowed could make a token that may."""
+        return bool(self.approves) or (self.role == "admin" and not self.scope.narrowed)
+
+    @property
+    def rights(self) -> a.Rights:
+        jobs, schedules = list(self.scope.jobs), list(self.scope.schedules)
+        return {"role": self.role, "jobs": jobs, "schedules": schedules, "approves": self.may_approve}
 
     def state(self, now: float) -> str:
         if self.revoked_at is not None:
@@ -50,13 +78,18 @@ class Token(msgspec.Struct):
             "id": self.id,
             "name": self.name,
             "tenant": self.tenant,
-            "role": self.role,
+            **self.rights,
             "state": self.state(now),
             "created_at": instant(self.created_at),
             "created_by": self.created_by,
             "expires_at": instant(self.expires_at),
             "revoked_at": instant(self.revoked_at),
         }
+
+
+@lru_cache(maxsize=1024)
+def _scope(jobs: str | None, schedules: str | None, maker: str | None) -> Scope:
+    return Scope(tuple((jobs or "").split()), tuple((schedules or "").split()), maker)
 
 
 stored = Records(tables.tokens, Token)
@@ -74,14 +107,16 @@ def new_secret() -> str:
 
 
 def add_token(
-    tx: Tx, secret: str, tenant: str, name: str, role: a.Role, by: str, expires_at: float | None
+    tx: Tx, secret: str, tenant: str, name: str, rights: Rights, by: str, expires_at: float | None
 ) -> Token | None:
     """None if the name or the secret is taken."""
-    token = Token(secrets.token_hex(6), digest(secret), tenant, name, role, tx.now, by, expires_at)
+    made = {"created_at": tx.now, "created_by": by, "expires_at": expires_at}
+    token = Token(secrets.token_hex(6), digest(secret), tenant, name, **rights._asdict() | made)
     _insert(tx, [msgspec.structs.astuple(token)])
     if find_token(tx, secret) != token:
         return None
-    after = audit.text({"id": token.id, "role": role, "expires_at": instant(expires_at)})
+    given = {key: value for key, value in token.rights.items() if value}
+    after = audit.text({"id": token.id, **given, "expires_at": instant(expires_at)})
     audit.record(tx, [audit.Entry(tenant, by, "token.create", name, None, after)])
     return token
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...timetable import get_zone
-from ..errors import Conflict, Refused
+from ..errors import Conflict, Forbidden, Refused
 from ..flows import FlowRecords
 from ..periods import Periods
 from ..rules import transitions
@@ -247,7 +247,9 @@ def _join_period(periods: Periods, plan: Plan, run: Run) -> None:
         run.origin = origin.to_text()
 
 
-def resolve_run(turn: Turn, tenant: str, actor: str, id_: str, outcome: str, note: str | None) -> None:
+def resolve_run(
+    turn: Turn, tenant: str, actor: str, id_: str, outcome: str, note: str | None, approves: bool = False
+) -> None:
     """Settle a run whose work was not done, or may not have been. `succeeded` says that it was done after all."""
     if outcome not in RESOLUTIONS:
         raise Refused(f"a run is resolved as {' or '.join(RESOLUTIONS)}, not {outcome!r}")
@@ -258,6 +260,8 @@ def resolve_run(turn: Turn, tenant: str, actor: str, id_: str, outcome: str, not
         raise Conflict(f"run {id_} is {run.state}; only a run that has ended without success needs resolving")
     if run.firings > 1 and outcome == State.SUCCEEDED:
         raise Conflict(f"{id_} stands for {run.firings} missed firings; backfill them, or resolve it as failed")
+    if outcome == State.SUCCEEDED and run.rules.approval and not run.attempts and not approves:
+        raise Forbidden(f"run {id_} needs an approval and never began, so only an approver can say that it was done")
     before, reason = run.state, f"resolved by {actor}" + (f": {note}" if note else "")
     if outcome == State.SUCCEEDED or run.state == State.LOST:
         run.move(State(outcome), turn.now, reason)

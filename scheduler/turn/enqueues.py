@@ -5,6 +5,7 @@ Parameters are checked before the turn, since a user chooses how long that takes
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,13 +15,14 @@ from ...config.enqueues import EnqueueFields, RunOptions
 from ...timetable import nearest
 from ..catalog import Job, Registry, best_version
 from ..definitions.tenants import tenants
-from ..errors import Conflict, NotFound, Refused
+from ..errors import Conflict, Forbidden, NotFound, Refused
 from ..rules.families import lineage_under
 from ..rules.lanes import Head, lane_of, read_lane
 from ..rules.parameters import write_params
 from ..rules.plan import hold_for_flow, local_date, window_end
 from ..rules.policy import Policy, make_policy
 from ..rules.run import Origin, Run
+from ..rules.scope import WHOLE, Scope
 from ..rules.session import Session
 from ..rules.states import State, Trigger
 from ..store import runs, sessions, tables
@@ -56,6 +58,7 @@ class Call(NamedTuple):
     requests: Sequence[Request]
     checked: Sequence[Checked]
     versions: Mapping[str, str]  # of each job, the digest that was the latest when they were checked
+    scope: Scope
 
 
 class Outdated(Exception):
@@ -74,13 +77,19 @@ def check(versions: Sequence[Job], params: dict[str, Any] | msgspec.Raw) -> Chec
         return Checked(job, "{}", str(error))
 
 
-def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[Request]) -> Call:
+def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[Request], scope: Scope = WHOLE) -> Call:
     """One bad request refuses them all."""
+    jobs = dict.fromkeys(request.job for request in requests)
+    for job in filterfalse(scope.has_queue, jobs) if scope.narrowed else ():
+        raise Forbidden(f"the token reaches only {scope}, so it cannot enqueue {job!r}")
     checked = []
     for place, request in enumerate(requests, 1):
         where, versions = f"request {place}: " if len(requests) > 1 else "", registry.versions.get(request.job, ())
         if not versions or (versions[0].spec.scope == "system" and tenant != tables.SYSTEM_TENANT):
-            hint = nearest(request.job, list(registry.versions)) or "; start a worker that offers it"
+            hint = (
+                nearest(request.job, list(filter(scope.has_job, registry.versions)))
+                or "; start a worker that offers it"
+            )
             hint = "; it is a system job, so ask in the tenant 'system'" if versions else hint
             raise NotFound(f"{where}there is no job {request.job!r} for the tenant {tenant!r}{hint}")
         if request.key == "":  # an unset variable, which would make all such requests one run
@@ -88,7 +97,7 @@ def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[R
         checked.append(each := check(versions, request.params))
         if problem := each.problem or _problem_with_job(each.job, tenant, request):
             raise Refused(f"{where}{request.job}: {problem}")
-    return Call(tenant, actor, requests, checked, {request.job: registry.latest[request.job] for request in requests})
+    return Call(tenant, actor, requests, checked, {job: registry.latest[job] for job in jobs}, scope)
 
 
 def enqueue(
@@ -108,6 +117,7 @@ def enqueue(
     ]
     keyed += [(call.tenant, id_) for call in calls for request in call.requests for id_ in request.after]
     taken, known = runs.ask_states(tx, keyed), tenants.ask(tx, {call.tenant for call in calls})
+    awaited = _ask_awaited(tx, calls)
     latest = turn.catalog.ask_latest(tx, {job for call in calls for job in call.versions})
     small = sum(len(each.params) for call in calls for each in call.checked) <= START_BYTES
     claiming = sessions.ask_claiming(tx) if heads is not None and small else None
@@ -123,7 +133,7 @@ def enqueue(
             answers.append(Outdated())
         elif not tenant.active and not all(each.job and each.job.spec.regardless for each in call.checked):
             answers.append(Conflict(f"the tenant {call.tenant!r} is deactivated; activate it first"))
-        elif unknown := _unknown_run(call, own, taken.get()):
+        elif unknown := _unknown_run(call, own, taken.get()) or _foreign_run(call, awaited, made):
             answers.append(Conflict(f"there is no run {unknown!r} to wait for; `after` takes the ids of retained runs"))
         else:
             answers.append(own)
@@ -134,7 +144,8 @@ def enqueue(
         _start_at_once(turn, fresh, claiming.get(), heads)
     turn.save(fresh, new=True)
     turn.wake_families(run.number for run in fresh if run.hold)
-    replaced = replace_runs(turn, [run for run, _, _ in replacing])
+    makers = {(call.tenant, call.actor) for call in calls if call.scope.maker} if replacing else set()
+    replaced = replace_runs(turn, [run for run, _, _ in replacing], makers)
     for run, own, place in replacing:
         own[place] = replaced[tables.key_of(run.tenant, own[place])].id
     return answers
@@ -149,6 +160,25 @@ def _unknown_run(call: Call, ids: Sequence[str], stored: Container[tuple[str, st
                 return id_
         earlier.add(own)
     return None
+
+
+def _ask_awaited(tx: Tx, calls: Sequence[Call]) -> dict[str, Later[list[Run]]]:
+    """By tenant, the runs that narrowed tokens name in `after`."""
+    named: dict[str, set[str]] = {}
+    for call in calls:
+        for request in call.requests if call.scope.narrowed else ():
+            if request.after:
+                named.setdefault(call.tenant, set()).update(request.after)
+    return {tenant: runs.ask_outlines_by_id(tx, tenant, ids) for tenant, ids in named.items()}
+
+
+def _foreign_run(call: Call, awaited: Mapping[str, Later[list[Run]]], made: Sequence[Run]) -> str | None:
+    """One in `after` that lies beyond the call's scope, since the job would be given its result."""
+    if call.tenant not in awaited:
+        return None
+    named = {id_ for request in call.requests for id_ in request.after}
+    found = (run for run in (*awaited[call.tenant].get(), *made) if run.id in named and run.tenant == call.tenant)
+    return next((run.id for run in found if not call.scope.has_run(run)), None)
 
 
 def _runs_for(call: Call, ids: Sequence[str], now: float) -> Iterable[Run]:

@@ -1,6 +1,6 @@
 """Enqueues with `replace`: each updates the latest run of its key if that has not begun, or else makes the next."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ...broker.messages import enqueued_run_id
 from ..errors import Contention
@@ -14,10 +14,11 @@ from .turn import Turn
 _REPLACED = ("planned_at", "business_date", "params", "policy", "origin", "ends_at", "ready_at")
 
 
-def replace_runs(turn: Turn, asked: Sequence[Run]) -> dict[str, Run]:
+def replace_runs(turn: Turn, asked: Sequence[Run], makers: Container[tuple[str, str | None]] = ()) -> dict[str, Run]:
     """Store requests, each given as the run that it would make. Gives the run that each came to, by tenant/id.
 
-    A request's id becomes an alias of that run, so that a repeat changes nothing, and so does its key's.
+    A request's id becomes an alias of that run, so that a repeat changes nothing, and so does its key's. The `makers`
+    are actors, each with its tenant, that may replace only runs of their own.
     """
     if not asked:
         return {}
@@ -39,7 +40,9 @@ def replace_runs(turn: Turn, asked: Sequence[Run]) -> dict[str, Run]:
         if request in known:
             continue
         latest = known.get(key)
-        if latest and latest.state == State.WAITING and not latest.attempts:
+        actor = run.came_from.actor
+        foreign = latest and (run.tenant, actor) in makers and latest.came_from.actor != actor
+        if latest and latest.state == State.WAITING and not latest.attempts and not foreign:
             for field in _REPLACED:
                 setattr(latest, field, getattr(run, field))
             transitions.free(latest, tx.now)

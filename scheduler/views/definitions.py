@@ -12,7 +12,7 @@ from ..definitions.kinds import CALENDAR
 from ..definitions.tenants import Tenant
 from ..rules.layers import Keys, Layered, decode_keys, merge
 from ..rules.moves import Course
-from ..store import records, tables
+from ..store import records, scoping, tables
 from ..store.plans import find_plan
 from .coming import timetable_of, to_be_skipped
 from .view import View, from_json, instant
@@ -34,7 +34,9 @@ def export(view: View) -> a.Exported:
     """A job's default schedule stays with the job: only what people have said about it is exported."""
     c = records.schedules.c
     schedules = select(c.name, c.job, c.base, c.edit).where(view.owns(c.key)).order_by(c.key)
-    calendars = records.calendars.where(view.tx, view.owns(records.calendars.c.key))
+    schedules = schedules.where(*scoping.of_schedules(view.scope, tables.schedules))
+    # A narrowed token could not apply them again.
+    calendars = [] if view.scope.narrowed else records.calendars.where(view.tx, view.owns(records.calendars.c.key))
     return {
         "calendars": {each.name: each.settings() for each in sorted(calendars, key=lambda each: each.name)},
         "schedules": {

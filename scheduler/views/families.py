@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Text, func, select, tuple_
 from ...config import answers as a
 from ..rules.families import THEN, stem
 from ..rules.run import Run
+from ..store import scoping
 from ..store.bulk import among
 from ..store.families import within
 from ..store.runs import find_run
@@ -31,7 +32,7 @@ def count_children(view: View, run: Run) -> dict[str, int]:
 def children(view: View, id_: str, paging: PageRequest) -> a.Page[a.Child]:
     c, tx = runs.c, view.tx
     query = select(c.lineage, c.number, func.coalesce(func.length(c.result), 0).label("chars"))
-    query = query.where(within(c, stem(find_run(tx, view.tenant, id_)), THEN))
+    query = query.where(within(c, stem(find_run(tx, view.tenant, id_)), THEN), *scoping.of_runs(view.scope, runs))
     if after := paging.after(tuple[str, Number]):
         query = query.where(tuple_(c.lineage, c.number) > tuple_(*after, types=[Text(), BigInteger()]))
     rows = tx.rows(query.order_by(c.lineage, c.number).limit(paging.limit + 1))

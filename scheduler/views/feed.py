@@ -8,12 +8,17 @@ from sqlalchemy import func, select
 from ...broker.patterns import key_matches
 from ...config import answers as a
 from ..errors import Gone
+from ..rules.scope import Scope
 from ..store.history import unpack
 from ..store.tables import history, publisher
 from .view import View
 
 BATCHES_AT_ONCE = 200
 EVENTS_AT_ONCE = 2000  # a batch is never cut, so there may be more
+
+
+def _reaches(scope: Scope, event: dict[str, Any]) -> bool:
+    return not scope.narrowed or ("job" in event and scope.has_work(event["schedule"], event["job"]))
 
 
 def events(view: View, pattern: str, after: int | None) -> a.Events:
@@ -33,7 +38,8 @@ def events(view: View, pattern: str, after: int | None) -> a.Events:
     for position, tenant, batch in rows:
         for key, body in unpack(batch):
             if (tenant == view.tenant or key.startswith("worker.")) and key_matches(pattern, key):
-                items += [event | {"key": key, "position": position} for event in msgspec.json.decode(body)]
+                found = msgspec.json.decode(body)
+                items += [event | {"key": key, "position": position} for event in found if _reaches(view.scope, event)]
         if len(items) >= EVENTS_AT_ONCE:
             return {"items": items, "position": position}
     return {"items": items, "position": rows[-1].position if len(rows) == BATCHES_AT_ONCE else newest}

@@ -29,6 +29,8 @@ def flow_list(view: View) -> list[a.Flow]:
         if key not in seen:
             flows.append(graph.whole(key))
             seen.update(flows[-1])
+    reached = {key for key, plan in graph.plans.items() if view.scope.has_schedule(plan.name, plan.job)}
+    flows = list(filter(reached.issuperset, flows))
     latest = _recent(view, found, [steps[0] for steps in flows], 1, view.now)
     paired = {steps[0]: _paired(found, steps[0], latest[steps[0]][0]) for steps in flows if latest[steps[0]]}
     _read(found, paired.values())

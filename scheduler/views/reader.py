@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from ...config import answers as a
 from ..definitions.tenants import all_tenants, find_tenant
 from ..rules.layers import Keys
+from ..rules.scope import WHOLE, Scope
 from ..service import Scheduler
 from ..store.plans import ask_in_flows, find_plan
 from ..store.transaction import Tx
@@ -52,6 +53,11 @@ class Reader:
     tenant: str
     actor: str | None = None
     system: bool = False
+    scope: Scope = WHOLE
+
+    async def check(self, check: Callable[[View, str], object], name: str) -> None:
+        """With one of `scope_checks`."""
+        await self._read(check, name)
 
     async def jobs(self) -> list[a.Job]:
         return await self._read(registry.jobs)
@@ -194,7 +200,7 @@ class Reader:
         return list(map(definitions.show_tenant, found))
 
     def _view(self, tx: Tx) -> View:
-        return View(tx, self.scheduler.catalog, self.scheduler.lease, self.tenant, self.actor, self.system)
+        return View(tx, self.scheduler.catalog, self.scheduler.lease, self.tenant, self.actor, self.system, self.scope)
 
     async def _read(self, query: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self.scheduler.database.read(lambda tx: query(self._view(tx), *args, **kwargs))

@@ -44,7 +44,7 @@ def jobs(view: View) -> list[a.Job]:
             "registered_at": instant(float(registered_at)),
         }
         for name, digest, registered_at in view.tx.rows(select(tables.jobs).order_by(tables.jobs.c.name))
-        if _shows(view, spec := view.catalog.job(view.tx, digest).spec)
+        if _shows(view, spec := view.catalog.job(view.tx, digest).spec) and view.scope.has_job(name)
     ]
 
 

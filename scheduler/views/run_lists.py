@@ -10,6 +10,7 @@ from ...config import answers as a
 from ..rules.run import run_id
 from ..rules.states import FINISHED, UNFINISHED, Trigger
 from ..store import runs as stored_runs
+from ..store import scoping
 from ..store.renames import belongs_to
 from ..store.tables import live, plans, runs
 from .paging import Number, PageRequest, Word
@@ -94,7 +95,7 @@ def _ranges(view: View, wanted: RunFilter, by_id: bool) -> Iterator[tuple[Table,
 def _filters(view: View, table: Table, wanted: RunFilter, prefix: str) -> Conditions:
     """`prefix` is the name, of those that the wanted schedule has had, that the ids are to begin with."""
     c = table.c
-    conditions = [c.tenant == view.tenant]
+    conditions = [c.tenant == view.tenant, *scoping.of_runs(view.scope, table)]
     conditions += [c[name] == value for name in ("job", "trigger") if (value := getattr(wanted, name))]
     if wanted.since is not None:
         conditions.append(c.planned_at >= wanted.since)

@@ -12,7 +12,7 @@ from ..definitions.kinds import SCHEDULE
 from ..rules.layers import Keys, StoredSchedule
 from ..rules.plan import Plan
 from ..rules.policy import Policy, read_policy
-from ..store import records
+from ..store import records, scoping
 from ..store.bulk import FirstOfEach, among
 from ..store.indexed import BOUND
 from ..store.plans import find_plan
@@ -79,7 +79,11 @@ def count_by_state(view: View) -> dict[str, int]:
 
 def schedule_list(view: View, wanted: ScheduleFilter, recent: int, paging: PageRequest) -> a.Page[a.Schedule]:
     c = plans.c
-    conditions = [view.owns(c.key), c.key > view.key(paging.after(Word) or "")]
+    conditions = [
+        view.owns(c.key),
+        c.key > view.key(paging.after(Word) or ""),
+        *scoping.of_schedules(view.scope, plans),
+    ]
     if text := (wanted.search or "").strip().lower():
         conditions.append(or_(c.name.contains(text, autoescape=True), c.job.contains(text, autoescape=True)))
     if wanted.job:

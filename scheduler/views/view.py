@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, and_, select
 
 from ..catalog import Catalog
 from ..rules.lanes import Lane
+from ..rules.scope import WHOLE, Scope
 from ..rules.session import Session
 from ..store import sessions
 from ..store.renames import touched_names
@@ -24,6 +25,7 @@ class View:
     tenant: str
     actor: str | None
     system: bool  # a system admin also sees what belongs to the whole fabric
+    scope: Scope = WHOLE  # only those views keep to it whose routes let a narrowed token in
 
     @property
     def now(self) -> float:

@@ -16,7 +16,7 @@ from ....config.problems import printable
 from ....scheduler.views import ScheduleFilter
 from ....scheduler.views.changes import show_saved
 from ....scheduler.views.paging import whole
-from ..access import Admin, Viewer
+from ..access import Admin, ScheduleAdmin, ScheduleViewer, ScopedAdmin, ScopedViewer
 from ..bodies import APPLY_BYTES, CALENDAR_BYTES, Body, Fields
 from ..instants import read_instant
 from ..routing import Cursor, Filter, Limit, Router, Version
@@ -60,7 +60,7 @@ def _take_files(body: a.Keys) -> FileSources:
 
 @router.post("/apply")
 async def apply(
-    caller: Admin,
+    caller: ScopedAdmin,
     body: Annotated[a.Keys, Body(APPLY_BYTES, "Definitions")],
     source: Annotated[str | None, Field(min_length=1, max_length=MAX_SOURCE)] = None,
     prune: bool = False,
@@ -89,20 +89,20 @@ async def apply(
 
 
 @router.get("/export")
-async def export(caller: Viewer) -> a.Exported:
+async def export(caller: ScopedViewer) -> a.Exported:
     """The definitions with their edits on top, in the form that `apply` takes."""
     return await caller.reader.export()
 
 
 @router.get("/replanning")
-async def replanning(caller: Viewer) -> a.Replanning:
+async def replanning(caller: ScopedViewer) -> a.Replanning:
     """How many schedules a large change has still to reach."""
     return await caller.reader.replanning()
 
 
 @router.get("/preview")
 async def preview(
-    caller: Viewer,
+    caller: ScopedViewer,
     when: list[str],
     zone: str = "UTC",
     calendar: Filter = None,
@@ -122,7 +122,7 @@ async def preview(
 
 @router.get("/schedules")
 async def list_schedules(
-    caller: Viewer,
+    caller: ScopedViewer,
     search: Filter = None,
     state: a.ScheduleState | None = None,
     job: Filter = None,
@@ -137,18 +137,18 @@ async def list_schedules(
 
 
 @router.post("/schedules", status_code=201)
-async def create_schedule(caller: Admin, body: Annotated[a.Keys, Body(schema="NewSchedule")]) -> a.Saved:
+async def create_schedule(caller: ScopedAdmin, body: Annotated[a.Keys, Body(schema="NewSchedule")]) -> a.Saved:
     return show_saved(await caller.operator.create("schedule", _take_name(body), body))
 
 
 @router.get("/schedules/{name}")
-async def get_schedule(caller: Viewer, name: str) -> a.Schedule:
+async def get_schedule(caller: ScheduleViewer, name: str) -> a.Schedule:
     return await caller.reader.schedule(name)
 
 
 @router.patch("/schedules/{name}")
 async def edit_schedule(
-    caller: Admin,
+    caller: ScheduleAdmin,
     name: str,
     body: Annotated[a.Keys, Body(schema="ScheduleDefinition")],
     version: Version = None,
@@ -161,7 +161,12 @@ async def edit_schedule(
 
 @router.post("/schedules/{name}/reset")
 async def reset_schedule(
-    caller: Admin, name: str, body: ResetRequest, version: Version = None, again: Again = False, dry_run: bool = False
+    caller: ScheduleAdmin,
+    name: str,
+    body: ResetRequest,
+    version: Version = None,
+    again: Again = False,
+    dry_run: bool = False,
 ) -> a.Saved:
     return show_saved(
         await caller.operator.reset("schedule", name, body.keys, version=version, again=again, dry_run=dry_run)
@@ -170,19 +175,24 @@ async def reset_schedule(
 
 @router.post("/schedules/{name}/rename")
 async def rename_schedule(
-    caller: Admin, name: str, body: RenameRequest, version: Version = None, again: Again = False, dry_run: bool = False
+    caller: ScheduleAdmin,
+    name: str,
+    body: RenameRequest,
+    version: Version = None,
+    again: Again = False,
+    dry_run: bool = False,
 ) -> a.Saved:
     """It keeps its history, pause, edits and unfinished runs, and its followers follow."""
     return show_saved(await caller.operator.rename(name, body.name, version=version, again=again, dry_run=dry_run))
 
 
 @router.delete("/schedules/{name}")
-async def delete_schedule(caller: Admin, name: str, version: Version = None) -> a.Saved:
+async def delete_schedule(caller: ScheduleAdmin, name: str, version: Version = None) -> a.Saved:
     return show_saved(await caller.operator.delete("schedule", name, version=version))
 
 
 @router.get("/calendars")
-async def list_calendars(caller: Viewer, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.Calendar]:
+async def list_calendars(caller: ScopedViewer, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.Calendar]:
     return await caller.reader.calendars(limit=limit, cursor=cursor)
 
 
@@ -192,12 +202,12 @@ async def create_calendar(caller: Admin, body: Annotated[a.Keys, Body(CALENDAR_B
 
 
 @router.get("/calendars/{name}")
-async def get_calendar(caller: Viewer, name: str) -> a.Calendar:
+async def get_calendar(caller: ScopedViewer, name: str) -> a.Calendar:
     return await caller.reader.calendar(name)
 
 
 @router.get("/calendars/{name}/days")
-async def calendar_days(caller: Viewer, name: str, first: First, last: Last) -> a.Page[a.CalendarDay]:
+async def calendar_days(caller: ScopedViewer, name: str, first: First, last: Last) -> a.Page[a.CalendarDay]:
     """Each day of a span of up to ten years, and for a closed one the calendar and part that close it."""
     return whole(await caller.reader.calendar_days(name, first, last))
 

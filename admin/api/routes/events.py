@@ -8,7 +8,7 @@ from pydantic import Field
 from ....broker.patterns import check_patterns
 from ....config import DefinitionError
 from ....config import answers as a
-from ..access import Viewer
+from ..access import ScopedViewer
 from ..polling import poll
 from ..routing import Router, Wait
 
@@ -17,7 +17,7 @@ router = Router("runs")
 
 @router.get("/events")
 async def events(
-    caller: Viewer,
+    caller: ScopedViewer,
     request: Request,
     pattern: str = "#",
     after: Annotated[int | None, Field(ge=0, lt=2**53)] = None,

@@ -10,7 +10,7 @@ from ....config import answers as a
 from ....config.enqueues import Text
 from ....config.entry import as_day
 from ....scheduler.views.paging import whole
-from ..access import Caller, Operating, Viewer
+from ..access import Approver, Caller, FlowOperator, FlowViewer, ScopedViewer, SignalOperator
 from ..bodies import Fields
 from ..routing import Filter, Router
 
@@ -40,20 +40,20 @@ def read_day(text: str | None) -> datetime.date | None:
 
 
 @router.get("/flows")
-async def list_flows(caller: Viewer) -> a.Page[a.Flow]:
+async def list_flows(caller: ScopedViewer) -> a.Page[a.Flow]:
     """Each with the state of its latest firing."""
     return whole(await caller.reader.flows())
 
 
 @router.get("/flows/{step}")
-async def get_flow(caller: Viewer, step: str, date: Filter = None) -> a.FlowDetail:
+async def get_flow(caller: FlowViewer, step: str, date: Filter = None) -> a.FlowDetail:
     """The flow that a step is in, for a business date or else for its latest firing."""
     return await caller.reader.flow(step, read_day(date))
 
 
 @router.get("/flows/{step}/firings")
 async def flow_firings(
-    caller: Viewer, step: str, limit: Annotated[int, Meta(ge=1, le=100)] = 10
+    caller: FlowViewer, step: str, limit: Annotated[int, Meta(ge=1, le=100)] = 10
 ) -> a.Page[a.FlowFiring]:
     """The latest ones, oldest first, with the state of each step."""
     return whole(await caller.reader.flow_firings(step, limit))
@@ -65,33 +65,33 @@ async def _run(caller: Caller, step: str, body: FlowRequest, again: bool) -> a.B
 
 
 @router.post("/flows/{step}/run")
-async def run_flow(caller: Operating, step: str, body: FlowRequest) -> a.Backfilled:
+async def run_flow(caller: FlowOperator, step: str, body: FlowRequest) -> a.Backfilled:
     """Run the steps that have not succeeded for a business date."""
     return await _run(caller, step, body, again=False)
 
 
 @router.post("/flows/{step}/rerun")
-async def rerun_flow(caller: Operating, step: str, body: FlowRequest) -> a.Backfilled:
+async def rerun_flow(caller: FlowOperator, step: str, body: FlowRequest) -> a.Backfilled:
     """Run a step again for a business date, and all that follow it."""
     return await _run(caller, step, body, again=True)
 
 
 @router.post("/signals/{name}")
-async def signal(caller: Operating, name: str, body: SignalRequest) -> a.Signalled:
+async def signal(caller: SignalOperator, name: str, body: SignalRequest) -> a.Signalled:
     """Give a signal for a business date. Giving it again changes nothing."""
     schedules, is_new = await caller.operator.signal(name, body.date)
     return {"name": name, "date": body.date.isoformat(), "schedules": schedules, "new": is_new}
 
 
 @router.post("/runs/{id}/approve")
-async def approve(caller: Operating, id: str, body: DecisionRequest) -> a.RunDetail:
+async def approve(caller: Approver, id: str, body: DecisionRequest) -> a.RunDetail:
     """It is refused until the steps that the run follows have succeeded."""
     await caller.operator.approve(id, body.note or None)
     return await caller.reader.run(id)
 
 
 @router.post("/runs/{id}/reject")
-async def reject(caller: Operating, id: str, body: DecisionRequest) -> a.RunDetail:
+async def reject(caller: Approver, id: str, body: DecisionRequest) -> a.RunDetail:
     """The run ends as stopped, and the steps that follow it are skipped."""
     await caller.operator.reject(id, body.note or None)
     return await caller.reader.run(id)

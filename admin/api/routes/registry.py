@@ -5,7 +5,7 @@ from ....config.enqueues import Name
 from ....scheduler import NotFound
 from ....scheduler.views.changes import show_removed
 from ....scheduler.views.paging import whole
-from ..access import SystemAdmin, Viewer
+from ..access import ScopedViewer, SystemAdmin, Viewer
 from ..bodies import Fields
 from ..routing import Router
 
@@ -19,12 +19,12 @@ class TieRequest(Fields):
 
 
 @router.get("/jobs")
-async def list_jobs(caller: Viewer) -> a.Page[a.Job]:
+async def list_jobs(caller: ScopedViewer) -> a.Page[a.Job]:
     return whole(await caller.reader.jobs())
 
 
 @router.get("/jobs/{name:.+}")
-async def get_job(caller: Viewer, name: str) -> a.Job:
+async def get_job(caller: ScopedViewer, name: str) -> a.Job:
     """The name is group/job."""
     return await caller.reader.job(name)
 
@@ -36,7 +36,7 @@ async def remove_job(caller: SystemAdmin, name: str) -> a.RemovedJob:
 
 
 @router.get("/groups")
-async def list_groups(caller: Viewer) -> a.Page[a.Group]:
+async def list_groups(caller: ScopedViewer) -> a.Page[a.Group]:
     return whole(await caller.reader.groups())
 
 

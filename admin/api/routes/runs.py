@@ -11,9 +11,9 @@ from ....config import answers as a
 from ....config.enqueues import DURATIONS, EnqueueRequest, Text
 from ....scheduler import Request as RunRequest
 from ....scheduler.operating import MAX_REQUESTS
-from ....scheduler.views import RunFilter
+from ....scheduler.views import RunFilter, scope_checks
 from ....timetable import TimetableError, parse_duration
-from ..access import Enqueueing, Operating, Viewer
+from ..access import AnyRole, Caller, Enqueueing, RunOperator, RunViewer
 from ..bodies import ENQUEUE_BYTES, Body, Fields, check_params
 from ..instants import read_instant
 from ..polling import poll
@@ -39,7 +39,7 @@ class ResolveRequest(Fields):
 
 @router.get("/runs")
 async def list_runs(
-    caller: Viewer,
+    caller: AnyRole,
     schedule: Filter = None,
     job: Filter = None,
     state: list[a.RunState] | None = None,
@@ -95,13 +95,13 @@ def _to_request(asked: EnqueueRequest, now: float, traceparent: str | None) -> R
 
 
 @router.get("/runs/{id}")
-async def get_run(caller: Viewer, request: Request, id: str, wait: Wait = 0) -> a.RunDetail:
+async def get_run(caller: RunViewer, request: Request, id: str, wait: Wait = 0) -> a.RunDetail:
     """With `wait`, the answer is held back until the run has finished."""
     return await poll(request, wait, lambda: caller.reader.run(id), lambda run: run["finished_at"], id)
 
 
 @router.get("/runs/{id}/logs")
-async def get_logs(caller: Viewer, request: Request, id: str, offset: Filter = None, wait: Wait = 0) -> a.Logs:
+async def get_logs(caller: RunViewer, request: Request, id: str, offset: Filter = None, wait: Wait = 0) -> a.Logs:
     """To follow a log, ask again from `next_offset` with a `wait`, until it is `finished`."""
     return await poll(
         request, wait, lambda: caller.reader.logs(id, offset), lambda log: log["parts"] or log["finished"], id
@@ -109,27 +109,34 @@ async def get_logs(caller: Viewer, request: Request, id: str, offset: Filter = N
 
 
 @router.get("/runs/{id}/children")
-async def children(caller: Viewer, id: str, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.Child]:
+async def children(caller: RunViewer, id: str, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.Child]:
     """The runs that it enqueued, and theirs, less those that are detached."""
     return await caller.reader.children(id, limit=limit, cursor=cursor)
 
 
+async def _check_family(caller: Caller, id_: str, body: FamilyRequest) -> None:
+    if body.descendants:
+        await caller.check(scope_checks.family, id_)
+
+
 @router.post("/runs/{id}/stop")
-async def stop(caller: Operating, id: str, body: FamilyRequest) -> a.RunDetail:
+async def stop(caller: RunOperator, id: str, body: FamilyRequest) -> a.RunDetail:
     """Cancel a waiting run, or stop a running one."""
+    await _check_family(caller, id, body)
     await caller.operator.stop(id, descendants=body.descendants)
     return await caller.reader.run(id)
 
 
 @router.post("/runs/{id}/retry")
-async def retry(caller: Operating, id: str, body: FamilyRequest) -> a.Retried:
+async def retry(caller: RunOperator, id: str, body: FamilyRequest) -> a.Retried:
     """Add an attempt to a finished run."""
+    await _check_family(caller, id, body)
     advice = await caller.operator.retry(id, descendants=body.descendants)
     return {**await caller.reader.run(id), "advice": advice}
 
 
 @router.post("/runs/{id}/resolve")
-async def resolve(caller: Operating, id: str, body: ResolveRequest) -> a.RunDetail:
+async def resolve(caller: RunOperator, id: str, body: ResolveRequest) -> a.RunDetail:
     """Settle a run that ended without success: its work was done after all, or it will not be."""
     await caller.operator.resolve(id, body.outcome, body.note)
     return await caller.reader.run(id)

@@ -8,7 +8,8 @@ from msgspec import field
 from ....config import answers as a
 from ....config.enqueues import Name, Text
 from ....scheduler import Refused
-from ..access import Caller, Operating, Viewer
+from ....scheduler.views import scope_checks
+from ..access import Caller, FlowOperator, ScheduleOperator, ScheduleViewer, ScopedOperator
 from ..bodies import Fields, check_params
 from ..instants import read_instant
 from ..routing import Cursor, Filter, Limit, Router
@@ -54,41 +55,42 @@ async def _pause(caller: Caller, name: str | None, request: PauseRequest) -> a.C
 
 
 @router.post("/schedules/{name}/pause")
-async def pause(caller: Operating, name: str, body: PauseRequest) -> a.Changed:
+async def pause(caller: ScheduleOperator, name: str, body: PauseRequest) -> a.Changed:
     """Runs under way go on, and those that have not begun wait. Pausing it again changes nothing."""
     return await _pause(caller, name, body)
 
 
 @router.post("/schedules/{name}/resume")
-async def resume(caller: Operating, name: str) -> a.Changed:
+async def resume(caller: ScheduleOperator, name: str) -> a.Changed:
     """The firings that fell in the pause are not made up."""
     return {"changed": await caller.operator.resume(name)}
 
 
 @router.post("/pause")
-async def pause_all(caller: Operating, body: PauseRequest) -> a.Changed:
-    """Pause every schedule of the tenant."""
+async def pause_all(caller: ScopedOperator, body: PauseRequest) -> a.Changed:
+    """Pause every schedule that the token reaches."""
     return await _pause(caller, None, body)
 
 
 @router.post("/resume")
-async def resume_all(caller: Operating) -> a.Changed:
-    """Resume every schedule of the tenant."""
+async def resume_all(caller: ScopedOperator) -> a.Changed:
+    """Resume every schedule that the token reaches."""
     return {"changed": await caller.operator.resume(None)}
 
 
 @router.post("/schedules/{name}/run")
-async def run_now(caller: Operating, name: str, body: RunRequest) -> a.RunDetail:
+async def run_now(caller: ScheduleOperator, name: str, body: RunRequest) -> a.RunDetail:
     """It works on a paused or disabled schedule too."""
     check_params(body.params)
     return await caller.reader.run(await caller.operator.run_now(name, body.params, force=body.force, date=body.date))
 
 
 @router.post("/schedules/{name}/backfill")
-async def backfill(caller: Operating, name: str, body: BackfillRequest) -> a.Backfilled:
+async def backfill(caller: FlowOperator, name: str, body: BackfillRequest) -> a.Backfilled:
     """One run for each past firing, oldest first and one at a time, and those of the steps in its flow."""
     now, zone = caller.scheduler.now(), await caller.reader.zone(name)
     for run_id in body.lost:  # a misspelled id would only look like a run that is still left out
+        await caller.check(scope_checks.run, run_id)
         run = await caller.reader.run(run_id)
         if run["schedule"] not in [step["name"] for step in (await caller.reader.flow(name))["steps"]]:
             raise Refused(
@@ -100,13 +102,13 @@ async def backfill(caller: Operating, name: str, body: BackfillRequest) -> a.Bac
 
 
 @router.delete("/schedules/{name}/backfill")
-async def cancel_backfill(caller: Operating, name: str) -> a.Cancelled:
+async def cancel_backfill(caller: FlowOperator, name: str) -> a.Cancelled:
     """Stop all the runs that its backfills have left unfinished."""
     return {"cancelled": await caller.operator.cancel_backfill(name)}
 
 
 @router.get("/schedules/{name}/why")
-async def why(caller: Viewer, name: str, at: Filter = None) -> a.Why:
+async def why(caller: ScheduleViewer, name: str, at: Filter = None) -> a.Why:
     """Why it did or did not run then, in a sentence. With no `at`, for its latest firing or else its next."""
     reader = caller.reader
     return await reader.why(
@@ -115,6 +117,8 @@ async def why(caller: Viewer, name: str, at: Filter = None) -> a.Why:
 
 
 @router.get("/schedules/{name}/changes")
-async def state_changes(caller: Viewer, name: str, limit: Limit = 100, cursor: Cursor = None) -> a.Page[a.StateChange]:
+async def state_changes(
+    caller: ScheduleViewer, name: str, limit: Limit = 100, cursor: Cursor = None
+) -> a.Page[a.StateChange]:
     """The changes of its state and timetable, newest first."""
     return await caller.reader.state_changes(name, limit=limit, cursor=cursor)

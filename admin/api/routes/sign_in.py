@@ -5,7 +5,7 @@ from aiohttp.web import Request, Response
 from ....config import answers as a
 from ....config.enqueues import Text
 from ....scheduler import tokens
-from ..access import Viewer, check_same_site, sign_in, sign_out
+from ..access import AnyRole, ScopedViewer, check_same_site, sign_in, sign_out
 from ..bodies import Fields
 from ..responses import HttpError
 from ..routing import Router
@@ -21,12 +21,12 @@ class SignInRequest(Fields):
 
 
 @router.get("/me")
-async def me(caller: Viewer) -> a.Identity:
+async def me(caller: AnyRole) -> a.Identity:
     return caller.identity
 
 
 @router.post("/sign-in-codes", status_code=201)
-async def create_sign_in_code(caller: Viewer) -> a.SignInCode:
+async def create_sign_in_code(caller: ScopedViewer) -> a.SignInCode:
     """A code that signs one browser in with the caller's token, within ten minutes."""
     return await tokens.create_sign_in_code(caller.scheduler, caller.token)
 

@@ -1,7 +1,12 @@
 """Routes for a tenant's tokens."""
 
+import re
+
+from msgspec import field
+
 from ....config import answers as a
 from ....config.enqueues import Name
+from ....scheduler.tokens import read_rights
 from ....scheduler.views.paging import whole
 from ..access import Admin
 from ..bodies import Fields
@@ -10,13 +15,28 @@ from ..routing import Router
 
 router = Router("access")
 
+_DAYS = {"d": 1, "day": 1, "w": 7, "week": 7, "mo": 30, "month": 30, "y": 365, "year": 365}
+_LONG_DURATION = re.compile(rf"([0-9]{{1,6}}) ?({'|'.join(_DAYS)})s?")
+
 
 class TokenRequest(Fields):
-    """`expires` is an instant, or a duration from now."""
+    """`expires` is an instant, a duration from now, or `never`. `jobs` and `schedules` are patterns that narrow it."""
 
     name: Name
     role: a.Role
     expires: Name | None = None
+    jobs: list[Name] = field(default_factory=list)
+    schedules: list[Name] = field(default_factory=list)
+    approves: bool = False
+
+
+def _read_expiry(text: str | None, now: float) -> float | None:
+    """A month or a year need not be exact here, as it would have to be in a timetable."""
+    if text is None or (word := text.strip().lower()) == "never":
+        return None
+    if long := _LONG_DURATION.fullmatch(word):
+        text = f"{int(long[1]) * _DAYS[long[2]]}d"
+    return read_instant("expires", text, now, ahead=True)
 
 
 @router.get("/tokens")
@@ -27,9 +47,8 @@ async def list_tokens(caller: Admin) -> a.Page[a.Token]:
 @router.post("/tokens", status_code=201)
 async def create_token(caller: Admin, body: TokenRequest) -> a.NewToken:
     """The answer is the only place where the token itself is ever shown."""
-    now = caller.scheduler.now()
-    expires_at = None if body.expires is None else read_instant("expires", body.expires, now, ahead=True)
-    return await caller.tokens.create(body.name, body.role, expires_at)
+    rights = read_rights(body.role, body.jobs, body.schedules, body.approves)
+    return await caller.tokens.create(body.name, rights, _read_expiry(body.expires, caller.scheduler.now()))
 
 
 @router.delete("/tokens/{name}")

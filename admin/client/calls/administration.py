@@ -139,9 +139,19 @@ class AdministrationCalls:
         return get_pages("tokens")
 
     @call
-    def create_token(self, name: str, role: str, *, expires: When | None = None) -> Steps[answers.NewToken]:
-        """`expires` may also be a duration from now, such as "90d"."""
-        return send("POST", "tokens", without_none(name=name, role=role, expires=expires))
+    def create_token(
+        self,
+        name: str,
+        role: str,
+        *,
+        expires: When | None = None,
+        jobs: Sequence[str] | None = None,
+        schedules: Sequence[str] | None = None,
+        approves: bool | None = None,
+    ) -> Steps[answers.NewToken]:
+        """`expires` may also be a duration from now, such as "90d". Patterns such as "shop/*" narrow the token."""
+        rights = without_none(role=role, jobs=jobs, schedules=schedules, approves=approves)
+        return send("POST", "tokens", without_none(name=name, expires=expires) | rights)
 
     @call
     def revoke_token(self, name: str) -> Steps[answers.Token]:

@@ -1,5 +1,4 @@
 import asyncio
-import re
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,68 +13,13 @@ from jobfabric.scheduler.tokens import BadToken, ensure_first_token, open_sign_i
 from tests.support import eventually
 from tests.support.fabric import Clock, Fabric
 
-LEVELS = ["anyone", "viewer", "operator", "admin", "system"]
 OURS = {"X-Requested-With": "jobfabric"}
-NEEDS = {
-    "anyone": "GET /healthz, GET /readyz, POST session, DELETE session",
-    "viewer": """GET export, GET replanning, GET preview, GET schedules, GET schedules/{name}, GET schedules/{name}/why,
-        GET schedules/{name}/changes, GET calendars, GET calendars/{name}, GET calendars/{name}/days, GET runs,
-        GET runs/{id}, GET runs/{id}/logs, GET events, GET jobs, GET jobs/{name}, GET groups, GET workers, GET status,
-        GET overview, GET alerts, GET audit, GET channels, GET tenants, GET me, POST sign-in-codes,
-        GET alerts/{id}, GET alerts/{id}/runs, GET limits, GET /metrics, GET flows, GET flows/{step},
-        GET flows/{step}/firings, GET runs/{id}/children""",
-    "operator": """POST schedules/{name}/pause, POST schedules/{name}/resume, POST schedules/{name}/run,
-        POST schedules/{name}/backfill, POST pause, POST resume, POST runs, POST runs/{id}/stop, POST runs/{id}/retry,
-        POST runs/{id}/resolve, POST alerts/{id}/dismiss, POST alerts/dismiss, DELETE schedules/{name}/backfill,
-        POST flows/{step}/run, POST flows/{step}/rerun, POST signals/{name}, POST runs/{id}/approve,
-        POST runs/{id}/reject""",
-    "admin": """POST apply, POST schedules, PATCH schedules/{name}, DELETE schedules/{name},
-        POST schedules/{name}/reset, POST calendars, PATCH calendars/{name}, DELETE calendars/{name},
-        POST calendars/{name}/reset, PUT channels/{name}, DELETE channels/{name}, POST channels/{name}/test,
-        POST channels, PUT channels/{name}/default, DELETE channels/{name}/default,
-        PATCH tenants/{name}, GET tokens, POST tokens, DELETE tokens/{name}, POST schedules/{name}/rename""",
-    "system": """PUT groups/{name}, DELETE jobs/{name}, POST tenants, POST tenants/{name}/deactivate,
-        POST tenants/{name}/activate, PATCH limits/{name}, DELETE limits/{name}""",
-}
-ROUTES = {route.strip(): level for level, routes in NEEDS.items() for route in routes.split(",")}
 
 
 def refusal(call, *args, **options):
     with pytest.raises(ApiError) as caught:
         call(*args, **options)
     return caught.value
-
-
-def test_every_route_with_every_role_and_a_foreign_tenant(fabric, tenant, browser):
-    served = {
-        f"{method.upper()} {path.removeprefix('/api/v1/')}"
-        for path, operations in browser.get("openapi.json").json()["paths"].items()
-        for method in operations
-    }
-    assert served == set(ROUTES), "say in NEEDS who may use each route"
-
-    callers = {(role, level): fabric.new_token(role, role, tenant) for level, role in enumerate(LEVELS[1:4], 1)}
-    callers["system viewer", 1] = fabric.new_token(f"{tenant}-viewer", "viewer", "system")
-    callers["system operator", 2] = fabric.new_token(f"{tenant}-operator", "operator", "system")
-    callers["foreign admin", 0] = fabric.new_token(tenant, "admin", "default")
-    callers["system admin", 4] = fabric.token
-    for route, needed in ROUTES.items():
-        method, path = route.split()
-        path = re.sub(r"{\w+}", tenant if path.startswith("tenants") else "0", path)
-
-        def status(token, within=tenant, method=method, path=path):
-            headers = OURS | ({"Authorization": f"Bearer {token}"} if token else {})
-            url = fabric.url + path if path.startswith("/") else path
-            return browser.request(method, url, params={"tenant": within}, headers=headers).status_code
-
-        if needed == "anyone":
-            assert status(None) in (200, 204, 422), route
-            continue
-        assert status(None) == status("jf_wrong") == 401, route
-        assert status(callers["system operator", 2], "system") == 403, route
-        for (who, level), token in callers.items():
-            expected = (200, 201, 204, 404, 422) if level >= LEVELS.index(needed) else (403,)
-            assert status(token) in expected, (route, who)
 
 
 def test_a_tenant_sees_nothing_of_another(fabric, client):

@@ -193,6 +193,7 @@ def _add_columns() -> None:
             sa.Column("gates", sa.Text()),
         ],
         "sessions": [sa.Column("machine", sa.Text())],
+        "tokens": [sa.Column("jobs", sa.Text()), sa.Column("schedules", sa.Text()), _flag("approves")],
     }
     for table, columns in added.items():
         for column in columns:
