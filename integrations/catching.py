@@ -15,7 +15,7 @@ from ..scheduler.rules.policy import make_policy
 from ..scheduler.rules.transitions import MAX_RETRY_DELAY
 from ..timetable import nearest
 from ..workers import Job, JobGroup, load_groups
-from ..workers.plugin.children import Child
+from ..workers.plugin.context import Child
 from ..workers.plugin.durations import Duration, to_seconds
 from ..workers.plugin.enqueues import NO_SECRETS, Call, check_options, job_name, make_call
 from ..workers.plugin.groups import declared_groups
@@ -220,7 +220,7 @@ class Catcher:
         return self.catch(call, None, tenant or "default")
 
     def catch(self, call: Call, connection: Any, tenant: str) -> str:
-        if call.known:
+        if isinstance(call.known, Job):
             self._called[call.job] = call.known
         fields = call.fields(self.now.timestamp())
         at = datetime.fromtimestamp(fields["at"], UTC) if "at" in fields else self.now

@@ -1,15 +1,15 @@
 from .loading import find_job as find_job
 from .loading import load_groups as load_groups
-from .plugin.children import Child as Child
+from .plugin.context import Child as Child
 from .plugin.context import Context as Context
 from .plugin.errors import Fail as Fail
 from .plugin.errors import PluginError as PluginError
 from .plugin.errors import Retry as Retry
 from .plugin.errors import Skip as Skip
 from .plugin.errors import Snooze as Snooze
+from .plugin.groups import Job as Job
 from .plugin.groups import JobGroup as JobGroup
 from .plugin.groups import Limit as Limit
-from .plugin.jobs import Job as Job
 from .plugin.parameters import Section as Section
 from .plugin.runs import NoSuchRun as NoSuchRun
 from .plugin.runs import NotCommitted as NotCommitted

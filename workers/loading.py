@@ -13,8 +13,7 @@ from typing import Any
 
 from ..timetable import nearest
 from .plugin.errors import PluginError
-from .plugin.groups import JobGroup
-from .plugin.jobs import Job
+from .plugin.groups import Job, JobGroup
 
 ENTRY_POINTS = "jobfabric.jobgroups"
 

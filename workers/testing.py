@@ -36,9 +36,9 @@ from .common.messages import Enqueued, Looking, Message, Orders, Output, SecretR
 from .common.outcomes import StopCause
 from .common.text import LogFilter
 from .loading import find_job, jobs_by_name, load_groups
-from .plugin.children import Child
+from .plugin.context import Child
 from .plugin.durations import Duration, to_seconds
-from .plugin.jobs import Job
+from .plugin.groups import Job
 from .plugin.secrets import SecretStore, take_variables, variable_name
 from .plugin.values import to_json
 

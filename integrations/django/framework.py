@@ -10,7 +10,6 @@ from django.db import connections, reset_queries
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils.connection import ConnectionProxy
 
-from ...workers import JobGroup
 from ...workers.plugin.enqueues import Call
 from ...workers.plugin.places import Place
 from ..outbox.carrying import Source
@@ -50,8 +49,8 @@ class Django:
             )
         return self._outboxes[connection.alias]
 
-    def prepare(self, group: JobGroup) -> None:
-        group.arounds.insert(0, lambda ctx: _SoundConnections())
+    def around_run(self) -> "_SoundConnections":
+        return _SoundConnections()
 
 
 class _SoundConnections:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 from zlib import crc32
 
 from ...broker.messages import MAX_REASON_CHARS, OUTBOX_SECONDS, Batch
-from ...workers.plugin.frameworks import Courier
+from ...workers.plugin.places import Courier
 from .rows import COLUMNS, TABLE, Row, read_row
 
 log = logging.getLogger("jobfabric.outbox")

@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ...workers.plugin.enqueues import Call
-from ...workers.plugin.frameworks import Courier
-from ...workers.plugin.places import Place, pauses
+from ...workers.plugin.places import Courier, Place, pauses
 from ...workers.plugin.runs import NotCommitted
 from .carrying import Carrying, Source
 from .rows import Row, as_waiting, read_row

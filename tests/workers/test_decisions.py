@@ -12,11 +12,9 @@ from jobfabric.broker.messages import MAX_MESSAGE_BYTES, VERSION, Claim, Enqueue
 from jobfabric.workers.common.text import LogFilter
 from jobfabric.workers.plugin.secrets import variable_name
 from jobfabric.workers.service.claims import Timings
-from jobfabric.workers.service.fabric_clock import FabricClock
-from jobfabric.workers.service.lease import Lease
 from jobfabric.workers.service.outbox import MAX_IN_FLIGHT, Outbox
 from jobfabric.workers.service.placement import place_shared, place_solo
-from jobfabric.workers.service.repeats import RepeatFilter
+from jobfabric.workers.service.session_state import FabricClock, Lease, RepeatFilter
 
 
 def test_the_repeat_filter_agrees_with_a_set():

@@ -34,7 +34,7 @@ from ..common.text import clean, shorten
 from ..plugin.context import Context
 from ..plugin.enqueues import NO_SECRETS
 from ..plugin.errors import Fail
-from ..plugin.jobs import Job
+from ..plugin.groups import Job
 from ..plugin.places import current
 from ..plugin.secrets import SecretsRead, SecretStore
 from .around import await_within, call_within

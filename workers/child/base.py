@@ -35,7 +35,7 @@ from ..common.messages import (
 )
 from ..common.outcomes import StopCause
 from ..common.processes import kill_group, signal_each
-from ..plugin.jobs import Job
+from ..plugin.groups import Job
 from ..plugin.secrets import SecretStore
 from .attempt import Attempt
 from .capture import capture

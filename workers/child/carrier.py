@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from ...broker.messages import Batch
 from ..common.messages import READ_BYTES, Carrying, LineReader, Ready, Stored, to_line
-from ..plugin.frameworks import Outbox
 from ..plugin.groups import JobGroup
+from ..plugin.places import Outbox
 
 REMEMBERED = 10_000  # numbers of stored batches, for the threads that have yet to look
 

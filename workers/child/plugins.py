@@ -36,9 +36,9 @@ class Plugins:
         open_before, generators_before = process.num_fds(), count_generators()
         surroundings.in_worker, surroundings.sole_attempt = True, lambda: capture.sole
         self.groups = load_groups(setup.sources)
-        if surroundings.framework:
+        if framework := surroundings.framework:
             for group in self.groups:
-                surroundings.framework.prepare(group)
+                group.arounds.insert(0, lambda ctx: framework.around_run())
         # A fork would lose the threads that an import started, and share its connections and random numbers. The
         # system libraries of macOS do not survive one.
         self.forkable = (

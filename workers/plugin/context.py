@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Unpack
 
 import msgspec
 from pydantic import SecretStr
@@ -13,15 +13,13 @@ from ...broker.messages import JOB_NAME, MAX_RESULTS_BYTES, Enqueue, Start, enqu
 from ...config.enqueues import EnqueueOptions
 from ...timetable import Calendar
 from ..common.outcomes import StopCause
-from .children import Children
 from .durations import Duration, to_seconds
-from .enqueues import RunId, check_options, job_name, make_call
+from .enqueues import Callee, RunId, check_options, job_name, make_call
 from .errors import Fail
 from .secrets import PREFIX, SecretsRead
 
 if TYPE_CHECKING:
     from ...config.answers import RunDetail
-    from .jobs import Job
 
 _LONGEST_WAIT = 10**9  # seconds
 
@@ -42,7 +40,7 @@ class RunningAttempt(Protocol):
     def logger(self) -> logging.Logger: ...
     def now(self) -> float: ...
     def calendar(self) -> Calendar | None: ...
-    def known_job(self, name: str) -> "Job[..., Any] | None": ...
+    def known_job(self, name: str) -> Callee | None: ...
     def read_secret(self, name: str) -> SecretStr: ...
     def report_progress(self, fraction: float, note: str | None) -> None: ...
     def enqueue(self, request: Enqueue) -> Callable[[], Awaitable[object]] | None: ...
@@ -51,6 +49,48 @@ class RunningAttempt(Protocol):
     async def alook_up(self, run_id: str, children: str | None = None) -> "RunDetail | None": ...
     def stopping(self) -> bool: ...
     def wait_for_stop(self, timeout: float | None) -> bool | Awaitable[bool]: ...
+
+
+class Child(NamedTuple):
+    id: str
+    job: str
+    state: str
+    reason: str | None
+    result: Any
+
+
+class Children:
+    """The runs that the parent enqueued, and theirs. Iterating reads them a page at a time, also with `async for`."""
+
+    def __init__(self, attempt: RunningAttempt, parent: str) -> None:
+        self._attempt, self._parent = attempt, parent
+
+    def counts(self) -> dict[str, int]:
+        """How many are in each state."""
+        return dict(self._known(self._attempt.look_up(self._parent, None))["children"])
+
+    async def acounts(self) -> dict[str, int]:
+        return dict(self._known(await self._attempt.alook_up(self._parent))["children"])
+
+    def __iter__(self) -> Iterator[Child]:
+        cursor = ""
+        while cursor is not None:
+            page = self._known(self._attempt.look_up(self._parent, None, cursor))
+            yield from (Child(**each) for each in page["items"])
+            cursor = page["next_cursor"]
+
+    async def __aiter__(self) -> AsyncIterator[Child]:
+        cursor = ""
+        while cursor is not None:
+            page = self._known(await self._attempt.alook_up(self._parent, cursor))
+            for each in page["items"]:
+                yield Child(**each)
+            cursor = page["next_cursor"]
+
+    def _known(self, found: object) -> Any:
+        if found is None:
+            raise LookupError(f"run {self._parent} is no longer retained, so its children cannot be found")
+        return found
 
 
 class _Done:
@@ -164,7 +204,7 @@ class Context:
         return _Done()
 
     def enqueue(
-        self, job: "Job[..., Any] | str", params: Mapping[str, Any] | None = None, **options: Unpack[EnqueueOptions]
+        self, job: Callee | str, params: Mapping[str, Any] | None = None, **options: Unpack[EnqueueOptions]
     ) -> RunId:
         """Ask for a run in this tenant, and give its id. The same `key` always gives the same run.
 
@@ -174,7 +214,7 @@ class Context:
 
     def then(
         self,
-        job: "Job[..., Any] | str",
+        job: Callee | str,
         params: Mapping[str, Any] | None = None,
         *,
         always: bool = False,
@@ -194,7 +234,7 @@ class Context:
 
     def _enqueue(
         self,
-        job: "Job[..., Any] | str",
+        job: Callee | str,
         params: Mapping[str, Any] | None,
         options: Mapping[str, Any],
         then: Literal["succeeded", "always"] | None,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -15,12 +15,23 @@ from .durations import to_seconds
 from .secrets import SecretsRead
 from .values import to_json
 
-if TYPE_CHECKING:
-    from .jobs import Job
-
 NO_SECRETS = SecretsRead({})
 
 _JOB_NAME = re.compile(JOB_NAME)
+
+
+class Callee(Protocol):
+    """A `Job`, as those see it who ask for a run of it."""
+
+    name: str
+    options: Mapping[str, Any]
+    connection: Any
+    tenant: str | None
+
+    def check_params(self, encoded: bytes) -> None:
+        """Raises ValueError."""
+
+    def read_result(self, stored: Any) -> Any: ...
 
 
 class RunId(str):
@@ -41,7 +52,7 @@ class Call(NamedTuple):
     params: msgspec.Raw
     options: Mapping[str, Any]  # as `check_options` gives them
     tenant: str | None = None
-    known: "Job[..., Any] | None" = None  # the job itself, if this process has it
+    known: Callee | None = None  # the job itself, if this process has it
 
     def fields(self, now: float) -> dict[str, Any]:
         """What a message says of it, with a new id."""
@@ -67,7 +78,7 @@ def job_name(job: object) -> str:
 
 def make_call(
     name: str,
-    known: "Job[..., Any] | None",
+    known: Callee | None,
     params: Mapping[str, Any] | None,
     options: Mapping[str, Any],
     secrets: SecretsRead,
@@ -83,7 +94,7 @@ def make_call(
         )
     if known:
         try:
-            known.handler.parameters.parse(bytes(encoded))
+            known.check_params(bytes(encoded))
         except ValueError as error:
             raise ValueError(f"cannot enqueue {name}: {error}") from None
     if "key" in options:

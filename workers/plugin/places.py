@@ -6,19 +6,19 @@ import functools
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from ...broker.messages import Enqueue
+from ...broker.messages import Batch, Enqueue
 from .context import RunningAttempt
 from .enqueues import Call
 
 if TYPE_CHECKING:
     from ...admin import AsyncClient, Client
     from ...config.answers import RunDetail
-    from .frameworks import Framework
 
 FIRST_PAUSE = 0.002
 LONGEST_PAUSE = 0.5
@@ -158,14 +158,56 @@ class WithinJob(Place):
         return request.id, self._attempt.enqueue(request)
 
 
+# What `integrations/` provides, which knows SQL and the frameworks.
+
+
+class Courier(Protocol):
+    """The way from an outbox to the schedulers."""
+
+    def send(self, batch: Batch) -> int:
+        """Gives the batch's number. It may never arrive."""
+
+    def stored(self, numbers: Sequence[int], timeout: float) -> int | None:
+        """Wait for a scheduler to have committed any of these batches, and give its number."""
+
+
+class Outbox(Protocol):
+    """The table in an application's database that holds runs from their commit until a worker carries them over."""
+
+    def within(self, connection: Any, after: Callable[[], Place]) -> Place:
+        """The place for an enqueue in this connection's transaction. `after` gives the one that will know the run."""
+
+    def before(self, place: Place) -> Place:
+        """The same place, but a run that still lies in this outbox counts as waiting."""
+
+    def carry(self, groups: Sequence[str], courier: Courier) -> NoReturn: ...
+
+
+class Framework(Protocol):
+    """A framework that keeps its own connections and transactions, so that the application need not name them."""
+
+    @property
+    def outboxes(self) -> Sequence[Outbox]: ...
+
+    def transaction(self) -> Any:
+        """The connection on which this thread has a transaction open, if any."""
+
+    async def atransaction(self) -> Any: ...
+
+    def outbox_of(self, connection: Any) -> Outbox | None:
+        """None if the connection is not the framework's."""
+
+    def around_run(self) -> AbstractContextManager[None]:
+        """What a worker does around each run, outside of any group's own `around`."""
+
+
 class Surroundings:
     """What this process is part of, as far as that decides where its calls go."""
 
     def __init__(self) -> None:
         self.framework: Framework | None = None
-        self.embedded: list[
-            tuple[str, str, str | None]
-        ] = []  # the address, token and tenant of each fabric in this process
+        # The address, token and tenant of each fabric in this process.
+        self.embedded: list[tuple[str, str, str | None]] = []
         self.in_worker = False  # it is one of a worker's processes
         self.sole_attempt: Callable[[], RunningAttempt | None] = lambda: None  # the owner of all its threads
 

@@ -1,14 +1,14 @@
 """What a typed call gives: a run, whose result can be waited for."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .durations import Duration, to_seconds
+from .enqueues import Callee
 from .places import Place
 
 if TYPE_CHECKING:
     from ...config.answers import RunDetail
-    from .jobs import Job
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -40,7 +40,7 @@ class Run(Generic[T_co]):
 
     __slots__ = ("_job", "_place", "id")
 
-    def __init__(self, run_id: str, job: "Job[..., Any]", place: Place) -> None:
+    def __init__(self, run_id: str, job: Callee, place: Place) -> None:
         self.id = run_id
         self._job = job
         self._place = place
@@ -74,5 +74,5 @@ class Run(Generic[T_co]):
         run = self._found(found)
         if run["state"] != "succeeded":
             raise RunFailed(run)
-        result: T_co = self._job.handler.read_result(run["result"])
+        result: T_co = self._job.read_result(run["result"])
         return result

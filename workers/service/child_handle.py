@@ -1,22 +1,56 @@
-"""The worker's side of one child process."""
+"""The worker's side of one child process, and of the attempts that it is given."""
 
 import contextlib
 import os
 import socket
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import msgspec
 
+from ...broker.messages import CalendarStack, Start, Update
 from ..common.board import ACTIVE, PULSE, SLOTS, Board
 from ..common.launch import ChildDescriptors, Role
 from ..common.messages import FromChild, LineReader, Message, Orders, to_line
+from ..common.outcomes import StopCause
 from ..common.processes import PIPE_BYTES
-from ..common.text import clean
-from .assignment import Assignment
+from ..common.text import LogFilter, clean
 from .channel import Channel
 from .template_handle import TemplateHandle
 
 BLOCKED_SECONDS = 0.7
+
+Needs = Literal["solo", "fresh", "shared"]  # a child to itself, one that has run nothing, or a place on an event loop
+
+
+class Assignment(msgspec.Struct, eq=False, gc=False):
+    """An attempt as its worker keeps track of it, on the local clock. A struct, since one is made for every run."""
+
+    start: Start
+    needs: Needs
+    window: bool
+    due_at: float
+    child: "ChildHandle | None" = None
+    slot: int = 0  # on its child's board
+    begin_by: float = 0.0
+    offset: float = 0.0  # the fabric clock's, when it went to its child
+    barred: bool = False  # it must not begin
+    announced: bool = False  # as running
+    output_unread: bool = False  # it has written output while its child was too stuck to read it
+    stop: StopCause | None = None
+    kill_at: float = 0.0
+    calendar: CalendarStack | None = None
+    log: LogFilter | None = None
+    progress: Update | None = None
+
+    @property
+    def began_at(self) -> float:
+        """When its code began in its child, or 0."""
+        return self.child.board.began[self.slot] if self.child else 0
+
+    def running(self) -> Update:
+        """The update that tells of its beginning, on the fabric clock."""
+        return Update(self.start.run, self.start.binding, "running", self.began_at + self.offset)
 
 
 class ChildHandle:

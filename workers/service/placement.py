@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
-from .assignment import Assignment
+from .child_handle import Assignment
 from .claims import BRIEF_SECONDS
 
 PIPELINE_SECONDS = 0.02  # of brief attempts that may queue inside one child

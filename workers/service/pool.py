@@ -12,8 +12,7 @@ from ...broker.messages import Claim
 from ..common.board import LEASE_UNTIL
 from ..common.clock import local_now
 from ..common.messages import FromChild
-from .assignment import Assignment, Needs
-from .child_handle import ChildHandle
+from .child_handle import Assignment, ChildHandle, Needs
 from .claims import SOON_SECONDS, Timings
 from .placement import place_shared, place_solo
 from .template_handle import TemplateHandle

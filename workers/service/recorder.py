@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...broker.messages import Update
 from ..common.text import LogFilter
-from .assignment import Assignment
+from .child_handle import Assignment
 from .outbox import Outbox
 
 ANNOUNCE_SECONDS = 0.01  # an attempt that ends sooner needs no `running`

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from ...broker.bus import Bus, BusError
 from ...broker.messages import Register, Report, encode
 from ..common.clock import local_now
-from .lease import Lease
 from .outbox import Outbox
+from .session_state import Lease
 from .timer import Timer
 
 log = logging.getLogger(__name__)

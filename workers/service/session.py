@@ -24,12 +24,10 @@ from ..common.clock import local_now
 from ..common.machine import sessions_gone
 from ..common.outcomes import StopCause, before_beginning
 from .carrier_handle import CarrierHandle
-from .fabric_clock import FabricClock
-from .lease import Lease
 from .outbox import Outbox
 from .pool import Capacity
-from .repeats import RepeatFilter
 from .reporter import Reporter
+from .session_state import FabricClock, Lease, RepeatFilter
 from .supervisor import Supervisor
 from .timer import Timer
 

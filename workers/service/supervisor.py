@@ -18,12 +18,11 @@ from ..common.messages import (
     Updated,
 )
 from ..common.outcomes import StopCause, after_death, before_beginning
-from .assignment import Assignment, Needs
-from .child_handle import ChildHandle
-from .fabric_clock import FabricClock
+from .child_handle import Assignment, ChildHandle, Needs
 from .outbox import Outbox
 from .pool import Capacity, Pool
 from .recorder import ANNOUNCE_SECONDS, Recorder
+from .session_state import FabricClock
 from .timer import Timer
 
 HAND_BACK_SECONDS = 1.5  # that an attempt may wait for a child
