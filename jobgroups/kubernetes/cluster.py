@@ -73,7 +73,7 @@ class Cluster:
         self._request("DELETE", f"{self._jobs}/{job['metadata']['name']}", options)
 
     def pods_of(self, job: Object) -> list[Object]:
-        selector = ",".join(f"{key}={value}" for key, value in job["spec"]["selector"]["matchLabels"].items())
+        selector = _selector_text(job["spec"]["selector"])
         pods: list[Object] = json.loads(self._request("GET", self._pods, labelSelector=selector))["items"]
         return pods
 
@@ -108,6 +108,15 @@ class Cluster:
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
             raise ClusterError(f"Kubernetes answered {response.status}: {_message_in(text):.600}", response.status)
         return text
+
+
+def _selector_text(selector: Object) -> str:
+    """A label selector as a query writes it. A Job with `manualSelector` may have any kind."""
+    forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    for each in selector.get("matchExpressions", []):
+        terms.append(forms[each["operator"]].format(each["key"], ",".join(each.get("values", []))))
+    return ",".join(terms)
 
 
 def _message_in(text: str) -> str:

@@ -71,7 +71,7 @@ class Follower:
         """The Job to follow, or None while that of an earlier attempt is being cleared away."""
         job = self._cluster.find_job(self._name)
         if self._uid:
-            if job is None or job["metadata"]["uid"] != self._uid:
+            if job is None or job["metadata"]["uid"] != self._uid or _is_abandoned(job):
                 raise Fail(f"the Job {self._title} was deleted before it had finished")
             return job
         if job is None:
@@ -219,6 +219,11 @@ def _ending(job: Object) -> Object | None:
     return next(
         (each for each in conditions if each["type"] in ("Complete", "Failed") and each["status"] == "True"), None
     )
+
+
+def _is_abandoned(job: Object) -> bool:
+    """A Job that is deleted in the foreground lingers, and its pods' removal may pass for a failure worth a retry."""
+    return "deletionTimestamp" in job["metadata"] and (_ending(job) or {}).get("type") != "Complete"
 
 
 def _annotations(job: Object) -> Object:

@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import yaml
 from kubernetes.client import V1DeleteOptions, V1Job, V1PodList, V1Status
 
 TOKEN = "token-of-the-worker"
@@ -23,11 +24,10 @@ NOW = "2027-03-01T01:00:00Z"
 OWNER = "batch.kubernetes.io/controller-uid"
 
 
-def documented_rights():
-    """Pairs of resource and verb, from the Role in docs/jobs.md."""
+def documented_rules():
+    """Those of the Role in docs/jobs.md."""
     text = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
-    rules = re.findall(r"resources: \[(\S+)\], verbs: \[(.*?)\]", text)
-    return {(resource, verb) for resource, verbs in rules for verb in verbs.split(", ")}
+    return yaml.safe_load("\n".join(re.findall(r"- { apiGroups: .*", text)))
 
 
 class Refusal(Exception):
@@ -47,7 +47,7 @@ class ApiServer(ThreadingHTTPServer):
         context.load_cert_chain(certificates.server_certificate, certificates.server_key)
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"https://localhost:{self.server_port}"
-        self.rights = documented_rights()
+        self.rights = {(*rule["resources"], verb) for rule in documented_rules() for verb in rule["verbs"]}
         self.jobs, self.pods, self.logs = {}, {}, {}
         self.created, self.requests, self.faults = [], 0, []
         self.outage = False
