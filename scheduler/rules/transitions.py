@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ...broker.messages import Update
 from ...timetable import format_duration
+from .families import lineage_under
 from .lanes import PARK_SECONDS, is_parked
 from .plan import SLOT_PATIENCE, hold_for_flow
 from .policy import Policy
@@ -169,9 +170,9 @@ def free(run: Run, now: float) -> None:
 
 
 def closing_run(window: Run, now: float) -> Run:
-    """A window's `on_close` is a run of its own, which the next window has to wait for like any other."""
+    """A window's `on_close` waits for it and is in its family, as if the window had asked for it by `ctx.then`."""
     rules = window.rules.for_request().waiting_as(Policy())
-    rules = replace(rules, follows=False, window=False, on_close=False, max_runtime=None, overlap="allow")
+    rules = replace(rules, follows=True, window=False, on_close=False, max_runtime=None, overlap="allow")
     run = Run(
         number=0,
         tenant=window.tenant,
@@ -183,11 +184,14 @@ def closing_run(window: Run, now: float) -> Run:
         business_date=window.business_date,
         params=window.params,
         policy=rules.to_text(),
-        origin=Origin(parent=window.id).to_text(),
+        origin=Origin(parent=window.id, then="always").to_text(),
+        lineage=lineage_under(window, then=True),
         ready_at=now,
+        hold=Hold.FLOW,
         past_pause=EVERY_PAUSE,
     )
-    run.move(State.WAITING, now)
+    if window.finished:
+        run.move(State.WAITING, now)
     return run
 
 

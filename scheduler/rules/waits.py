@@ -80,6 +80,13 @@ def whatever_the_outcome(run: Run, in_sight: bool, family: Family | None) -> Inp
     )
 
 
+def for_closing(window: Run) -> Input:
+    """Its `on_close` follows any end of it, if it was ever on a worker."""
+    if window.finished and not window.attempts:
+        return Input(Standing.ABSENT, f"window to close, since {window.id} never opened")
+    return Input(Standing.DONE if window.finished else Standing.BUSY, window.id, window)
+
+
 def judge(run: Run, after: Sequence[Input], failures: Sequence[Input], signals: Sequence[str]) -> Verdict:
     """`after` and `failures` are the steps that it names in those keys, and `signals` those that have yet to come."""
     for each in after:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
+    Integer,
     Select,
     Table,
     Text,
@@ -20,6 +21,7 @@ from sqlalchemy import (
 
 from ..rules.families import BEYOND, THEN, WORK, Family, stems
 from ..rules.run import Run
+from ..rules.states import Trigger
 from .bulk import Insert, among, among_rows, first_of_each
 from .indexed import WAITS_IN_FLOW
 from .queries import Query, change
@@ -65,18 +67,18 @@ def wake_for(chosen: ColumnElement[bool]) -> Any:
 _no_plan: ColumnElement[str] = literal_column("''")
 _UNFINISHED, _FAILED = _first(live, in_sight=False), _first(runs, in_sight=True)
 _waiting = select(awaits.c.run).where(among(awaits.c.awaited, "numbers"))
-_WAITING_FOR = live_query(live_rows().where(among_rows(live.c.number, _waiting), WAITS_IN_FLOW), None)
+_waiting_for = live_rows().where(among_rows(live.c.number, _waiting), WAITS_IN_FLOW)
+_WAITING_FOR = live_query(_waiting_for)
+_SOME_WAITING_FOR = live_query(_waiting_for.limit(bindparam("n", type_=Integer)))
+_by_id = WAITS_IN_FLOW, or_(live.c.plan.is_(None), live.c.trigger == Trigger.CLOSE)  # and not as steps of flows
+_WAITING = live_query(live_rows().where(among(live.c.number, "numbers"), *_by_id).order_by(live.c.number))
 _NOTE_AWAITED = change(update(live).where(among(live.c.number, "numbers")).values(awaited=True))
 _WAKE_WAITING = change(
     insert(wakes).from_select(
         ["plan", "run"], select(_no_plan, awaits.c.awaited).where(among(awaits.c.awaited, "numbers")).distinct()
     )
 )
-_WAKE_ALL = change(
-    insert(wakes).from_select(
-        ["plan", "run"], select(_no_plan, live.c.number).where(WAITS_IN_FLOW, live.c.plan.is_(None))
-    )
-)
+_WAKE_ALL = change(insert(wakes).from_select(["plan", "run"], select(_no_plan, live.c.number).where(*_by_id)))
 
 put_awaits = Insert(awaits, existing="keep")
 
@@ -104,7 +106,14 @@ def in_states(tx: Tx, stem: str, ended: Sequence[str] | None) -> list[int]:
     return list(tx.values(select(c.number).where(within(c, stem), *chosen).order_by(c.lineage.desc(), c.number.desc())))
 
 
-def ask_waiting_for(tx: Tx, numbers: Iterable[int]) -> Later[list[Run]]:
+def ask_waiting(tx: Tx, numbers: Iterable[int]) -> Later[list[Run]]:
+    """Those of these runs that wait for others by their ids."""
+    return tx.ask(_WAITING, numbers=list(numbers))
+
+
+def ask_waiting_for(tx: Tx, numbers: Iterable[int], at_most: int | None = None) -> Later[list[Run]]:
+    if at_most:
+        return tx.ask(_SOME_WAITING_FOR, numbers=list(numbers), n=at_most)
     return tx.ask(_WAITING_FOR, numbers=list(numbers))
 
 

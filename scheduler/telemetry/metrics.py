@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from ...broker.events import Event, RunEvent
 from ..rules.session import PRESENT
-from ..rules.states import FINISHED, State
+from ..rules.states import FINISHED, Hold, State
 from ..service import Scheduler
 from ..store import sessions
 from ..store.tables import live, undone
@@ -117,5 +117,6 @@ class Metrics:
 
 def _count_waiting(tx: Tx) -> list[tuple[str, str, int]]:
     c = live.c
-    query = select(c.tenant, c.job, func.count()).where(c.state == State.WAITING, c.ready_at <= tx.now)
+    due = c.state == State.WAITING, c.ready_at <= tx.now, c.hold < Hold.FLOW
+    query = select(c.tenant, c.job, func.count()).where(*due)
     return list(tx.rows(query.group_by(c.tenant, c.job)))

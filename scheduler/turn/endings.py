@@ -4,16 +4,16 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from ...broker.messages import Stop
-from ..rules import transitions
 from ..rules.families import ancestors
 from ..rules.gates import passed
 from ..rules.lanes import Head, is_parked, lane_of
 from ..rules.run import Run
 from ..rules.states import Hold, State, Trigger
 from ..rules.undone import subject_of
-from ..store import kept_locks, runs, successes
+from ..store import kept_locks, successes
 from ..store.follow_ups import FollowUp
 from ..store.tables import key_of
+from .families import Start, add_closings, free_followers
 from .turn import Turn
 
 
@@ -22,17 +22,21 @@ class WoundUp(NamedTuple):
     unlocked: set[str]  # the gates that may have come free
 
 
-def wind_up(turn: Turn, watched: Container[str] | None = None) -> WoundUp:
+def wind_up(turn: Turn, watched: Container[str] | None = None, start: Start | None = None) -> WoundUp:
     """Deal with the runs that were saved since the last call.
 
     A plain success needs no follow-up if its subject is known not to be `watched`, by an alert or by runs that wait.
+    `start` is given the runs that may go on now that others have ended.
     """
     result = WoundUp({}, set())
     while turn.moved:
-        moved, turn.moved, ended = turn.moved, [], {}
+        moved, turn.moved, ended, opening = turn.moved, [], {}, {}
         for run in moved:
             if run.finished:
                 ended[run.number] = run
+            elif run.state == State.STARTING:
+                if run.ends_at and run.rules.on_close and not run.awaited:
+                    opening[run.number] = run
             elif run.state == State.STOPPING:
                 send_stop(turn, run)
             elif run.state == State.WAITING and run.hold == Hold.FREE and not is_parked(run, turn.tx.now):
@@ -40,8 +44,10 @@ def wind_up(turn: Turn, watched: Container[str] | None = None) -> WoundUp:
                 result.heads[lane] = min(head, result.heads.get(lane, head))
             if run.gates or run.gate:
                 result.unlocked.update(_let_go(run, turn.tx.now))
+        if opening:
+            add_closings(turn, list(opening.values()))
         if ended:
-            _end(turn, list(ended.values()), watched)
+            _end(turn, list(ended.values()), watched, start)
             if settled := {run.number for run in ended.values() if run.losses and run.state != State.LOST}:
                 result.unlocked.update(each.lock for each in turn.kept_locks() if each.run in settled)
                 kept_locks.release(turn.tx, settled)
@@ -56,14 +62,14 @@ def _let_go(run: Run, now: float) -> list[str]:
     return passed(run.gates) + ([run.gate] if run.gate and not tries_soon else [])
 
 
-def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
+def _end(turn: Turn, ended: list[Run], watched: Container[str] | None, start: Start | None) -> None:
     succeeded: dict[str, Run] = {}
-    windows = []
+    awaited = []
     for run in ended:
         rules, key = run.rules, key_of(run.tenant, subject_of(run))
         origin = run.came_from if run.schedule and run.origin else None
-        if run.attempts and rules.on_close:
-            windows.append(run)
+        if run.awaited or (run.attempts and rules.on_close):
+            awaited.append(run)
         counts = (
             run.state == State.SUCCEEDED
             and run.schedule
@@ -75,12 +81,10 @@ def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
         plain = run.state == State.SUCCEEDED and not (origin or run.losses or rules.notify_on_success)
         if watched is None or not plain or key in watched:
             turn.follow_ups.append(FollowUp(run.number, key, True))
-    turn.wake_families(run.number for run in ended if run.awaited)
     turn.wake_families(number for lineage in {run.lineage for run in ended} for number in ancestors(lineage))
     successes.note(turn.tx, succeeded)
-    # In the same turn, or the next window could open before there is a closing to wait for.
-    runs.ask_params(turn.tx, windows).get()
-    turn.add([transitions.closing_run(run, turn.tx.now) for run in windows])
+    if awaited:
+        free_followers(turn, awaited, start)
 
 
 def send_stop(turn: Turn, run: Run) -> None:

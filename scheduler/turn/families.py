@@ -1,33 +1,37 @@
-"""Lets enqueued runs go on that wait for others, and stops or retries whole families.
+"""Lets runs go on that wait for others by their ids, and stops or retries whole families.
 
-A wake here names a run of which there is news, of itself or of its family. As in a flow, what follows is judged from
-what is on record, so the cost is by the turn and not by the size of a family.
+Those are the runs that are enqueued with `after` or by `ctx.then`, and the closings of windows. A wake here names a run
+of which there is news, of itself or of its family. As in a flow, what follows is judged from what is on record, so the
+cost is by the turn and not by the size of a family.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..rules import transitions
 from ..rules.families import Family, ancestors, stem
 from ..rules.policy import Policy
 from ..rules.run import Run
-from ..rules.states import State
+from ..rules.states import State, Trigger
 from ..rules.undone import WHILE_UNFINISHED, subject_of
-from ..rules.waits import Input, Standing, as_input, judge, whatever_the_outcome
+from ..rules.waits import Input, Standing, as_input, for_closing, judge, whatever_the_outcome
 from ..store import audit, families, flows, follow_ups, plans, runs, undone
 from ..store.tables import key_of
 from .turn import Turn
 
 WAKES_PER_TURN = 500
+FREED_AT_ONCE = 100  # by the turn that ends what they wait for
 RUNS_PER_TURN = 2000  # that a person's stop or retry moves
 TO_RETRY = (State.FAILED, State.TIMED_OUT, State.STOPPED, State.MISSED)  # a lost run may have done its work
+
+Start = Callable[[Sequence[Run]], None]  # binds what it can of some runs that are free, and not yet saved
 
 
 def advance_families(turn: Turn) -> None:
     tx = turn.tx
     numbers = {wake.run for wake in follow_ups.take_woken(tx, WAKES_PER_TURN, "families") if wake.run}
-    outlines, others = runs.ask_outlines(tx, numbers), families.ask_waiting_for(tx, numbers)
-    woken = list(runs.by_number(outlines.get()).values())
-    waiting = runs.by_number(run for run in (*woken, *others.get()) if run.is_held and not run.plan)
+    own, others = families.ask_waiting(tx, numbers), families.ask_waiting_for(tx, numbers)
+    woken = list(runs.by_number(runs.ask_outlines(tx, numbers).get()).values())
+    waiting = runs.by_number((*own.get(), *others.get()))
     named = {(run.tenant, id_) for run in waiting.values() for id_ in _awaited_by(run)}
     asked = [
         runs.ask_outlines_by_id(tx, tenant, (id_ for own, id_ in named if own == tenant))
@@ -47,26 +51,21 @@ def advance_families(turn: Turn) -> None:
     pending = follow_ups.ask_troubled(tx, {key_of(run.tenant, subject_of(run)) for run in troubled})
     in_sight = {each.run for each in listed.get() if each.kind not in WHILE_UNFINISHED} | pending.get()
 
-    results = []
-    for run in waiting.values():
-        inputs = [_input(run, id_, awaited, in_sight, whole.get(), work.get()) for id_ in _awaited_by(run)]
-        if _decide(turn, run, inputs):
-            results += [(run.number, each.run.id, each.run.number) for each in inputs if each.run]
-    flows.note_inputs(tx, results)
-    # One that was ending just now has not seen that it is awaited, so it gets a second look.
-    unaware = [
-        run.number for run in awaited.values() if not run.finished and not run.awaited and run.number not in waiting
+    links = [
+        (other, run)
+        for run in waiting.values()
+        for id_ in _awaited_by(run)
+        if run.number in numbers and (other := awaited.get((run.tenant, id_)))
     ]
+    families.put_awaits(tx, [(other.number, run.number) for other, run in links])
+    # One that was ending just now has not seen what has begun to wait for it, so it gets a second look.
+    unaware = {other.number for other, run in links if not other.finished and not run.wait}
+    unaware |= {run.number for run in awaited.values() if not run.finished and not run.awaited}
+    unaware -= waiting.keys()
     families.note_awaited(tx, unaware)
-    families.put_awaits(
-        tx,
-        [
-            (other.number, run.number)
-            for run in waiting.values()
-            for id_ in _awaited_by(run)
-            if run.number in numbers and (other := awaited.get((run.tenant, id_)))
-        ],
-    )
+    for run in waiting.values():
+        _decide(turn, run, [_input(run, id_, awaited, in_sight, whole.get(), work.get()) for id_ in _awaited_by(run)])
+    _note_inputs(turn, [run for run in waiting.values() if not run.is_held and not run.finished], awaited)
     for run in waiting.values():
         run.awaited = run.awaited or (run.tenant, run.id) in awaited
     turn.save(list(waiting.values()))
@@ -77,6 +76,51 @@ def advance_families(turn: Turn) -> None:
     )
     turn.wake_flows(
         run for run in steps if (family := whole.get().get(stem(run), Family())).failed or not family.unfinished
+    )
+
+
+def add_closings(turn: Turn, windows: Sequence[Run]) -> None:
+    """Give each window its `on_close`, as a run that waits for it."""
+    runs.ask_params(turn.tx, windows).get()
+    pairs = [(window, transitions.closing_run(window, turn.tx.now)) for window in windows]
+    for window, closing in pairs:
+        _decide(turn, closing, [for_closing(window)])
+        window.awaited = True
+    turn.add(closing for _, closing in pairs)
+    families.put_awaits(turn.tx, [(window.number, closing.number) for window, closing in pairs if closing.number])
+    families.note_awaited(turn.tx, (window.number for window in windows))
+
+
+def free_followers(turn: Turn, ended: Sequence[Run], start: Start | None) -> None:
+    """Let the runs go on that wait for nothing but these, which have just ended. Any others are left to a wake.
+
+    So a link of a chain takes one turn, and no window opens between the end of the last and its closing.
+    """
+    tx, telling = turn.tx, [run for run in ended if run.state == State.SUCCEEDED or run.rules.on_close]
+    asked = families.ask_waiting_for(tx, (run.number for run in telling), FREED_AT_ONCE)
+    whole, in_hand = families.ask(tx, map(stem, telling)).get(), {(run.tenant, run.id): run for run in telling}
+    # A window that was awaited before it opened has no closing yet, nor has one that an earlier release opened.
+    closed = {(run.tenant, run.came_from.parent) for run in asked.get() if run.trigger == Trigger.CLOSE}
+    lacking = [run for id_, run in in_hand.items() if run.rules.on_close and run.attempts and id_ not in closed]
+    add_closings(turn, lacking)
+    whole |= {stem(run): Family(unfinished=run.id) for run in lacking}
+    freed = []
+    for run in asked.get():
+        inputs = [_input(run, id_, in_hand, set(), whole, whole) for id_ in _awaited_by(run)]
+        if all(each.standing == Standing.DONE for each in inputs):
+            _decide(turn, run, inputs)
+            freed.append(run)
+    _note_inputs(turn, freed, in_hand)
+    if start and freed:
+        start(freed)
+    turn.save(freed)
+    heard = {run.number for run in telling} if len(freed) == len(asked.get()) < FREED_AT_ONCE else set()
+    turn.wake_families(run.number for run in ended if run.number not in heard)
+
+
+def _note_inputs(turn: Turn, freed: Sequence[Run], awaited: Mapping[tuple[str, str], Run]) -> None:
+    flows.note_inputs(
+        turn.tx, [(run.number, id_, awaited[run.tenant, id_].number) for run in freed for id_ in _awaited_by(run)]
     )
 
 
@@ -95,6 +139,8 @@ def _input(
 ) -> Input:
     if (other := awaited.get((run.tenant, id_))) is None or other.number == run.number:
         return Input(Standing.DROPPED, f"other run {id_}" if other else f"run {id_}")
+    if run.trigger == Trigger.CLOSE:
+        return for_closing(other)
     origin, family = run.came_from, whole.get(stem(other))
     if origin.then and id_ == origin.parent:
         family = work.get(stem(other))
@@ -105,8 +151,7 @@ def _input(
     return as_input(other, other.number in in_sight, family)
 
 
-def _decide(turn: Turn, run: Run, inputs: Sequence[Input]) -> bool:
-    """Tells whether the run goes on."""
+def _decide(turn: Turn, run: Run, inputs: Sequence[Input]) -> None:
     verdict = judge(run, inputs, (), ())
     if verdict.gives_up:
         run.move(State.SKIPPED, turn.now, verdict.reason, wait=verdict.wait)
@@ -114,10 +159,8 @@ def _decide(turn: Turn, run: Run, inputs: Sequence[Input]) -> bool:
     elif verdict.hold is None:
         run.ready_at, run.slow_at = max(run.ready_at, turn.now), None
         transitions.free(run, turn.now)
-        return True
     elif verdict.reason != run.reason:
         run.move(State.WAITING, turn.now, verdict.reason, wait=verdict.wait)
-    return False
 
 
 def members(turn: Turn, tenant: str, id_: str, *, to_retry: bool) -> list[int]:
@@ -128,7 +171,7 @@ def members(turn: Turn, tenant: str, id_: str, *, to_retry: bool) -> list[int]:
 
 def move_members(turn: Turn, tenant: str, actor: str, id_: str, numbers: Sequence[int], *, to_retry: bool) -> int:
     """Stop or retry one turn's share of `members`, and count those that had not moved on meanwhile."""
-    found = runs.load(turn.tx, numbers).values()
+    found = [run for run in runs.load(turn.tx, numbers).values() if run.trigger != Trigger.CLOSE]
     for run in found:
         if not to_retry:
             transitions.stop(run, turn.now, f"stopped by {actor}, with run {id_}")

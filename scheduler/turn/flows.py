@@ -69,7 +69,7 @@ def advance_woken(turn: Turn) -> None:
         _hear_signal(turn, records, wake, runs.by_number(outlines.get()).get(wake.run or 0))
     woken, firings, steps = [], set[tuple[str, Firing]](), 0
     for run in runs.by_number(outlines.get()).values():
-        if run.plan is None or run.plan not in records.flows.plans:
+        if run.plan is None or run.plan not in records.flows.plans or run.trigger == Trigger.CLOSE:
             continue
         together = records.flows.together(run.plan)
         if (firing := (together[0], records.flows.firing_of(run))) in firings or steps < STEPS_PER_TURN:

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from ...broker.messages import MAX_RESULTS_BYTES, Start
 from ..rules import transitions
-from ..rules.lanes import Taker, places, read_lane, room
+from ..rules.lanes import Head, Taker, lane_of, places, read_lane, room
 from ..rules.plan import window_end
 from ..rules.run import Run
 from ..rules.session import Session
@@ -166,3 +166,30 @@ class Starts:
                     start.calendar = rules.stack
                     command.calendars[rules.stack] = turn.catalog.stack(turn.tx, rules.stack)
             command.starts.append(start)
+
+
+def start_at_once(turn: Turn, fresh: Sequence[Run], locked: Sequence[Session], heads: Mapping[str, Head]) -> None:
+    """Bind runs that have only just come to be free, on the sessions that no lane waits for. The caller saves both.
+
+    A run with a limit is left to dispatch, which may wait for that.
+    """
+    horizon, reachable = turn.now + BIND_AHEAD, turn.reachable()
+    turn.sessions.update((session.id, session) for session in locked)
+    awaited = {
+        taker.session.id
+        for lane, head in heads.items()
+        if head.ready_at <= turn.now + OFFER_AHEAD
+        for taker in turn.takers(read_lane(lane), locked)
+    }
+    lanes: dict[str, list[Run]] = {}
+    for run in fresh:
+        if run.ready_at <= horizon and not run.hold and not run.rules.lock:
+            lanes.setdefault(lane_of(run), []).append(run)
+    takers = {lane: turn.takers(read_lane(lane), reachable) for lane in lanes}
+    keeper = Gatekeeper(turn, takers)
+    binder = Binder(turn, (session for session in locked if session.id not in awaited), takers, keeper)
+    bound = []
+    for lane in sorted(lanes, key=lambda lane: -read_lane(lane).rank):
+        if not keeper.has_limits(lane):
+            bound += binder.serve(lane, lanes[lane])
+    Starts(turn, bound).send(bound)

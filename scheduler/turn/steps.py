@@ -16,6 +16,7 @@ The rest is done in *serial* turns, one at a time across all schedulers.
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from ..rules.lanes import Head, earliest
@@ -33,6 +34,7 @@ from .limits import release_locks
 from .replanning import replan_marked
 from .reports import Reports
 from .sessions import Registration, open_sessions
+from .starts import start_at_once
 from .turn import Context, Turn
 from .updates import Heard
 
@@ -89,7 +91,8 @@ def work(turn: Turn, given: Work) -> Worked:
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
     turn.tx.flush()  # so that the database writes the outcomes while the next runs are bound
     unsent = reports.store()
-    dispatched = dispatch.bind(wind_up(turn, reports.watched()), unsent)
+    start = given.queues and partial(start_at_once, turn, locked=list(locked.values()), heads=given.queues.heads)
+    dispatched = dispatch.bind(wind_up(turn, reports.watched(), start), unsent)
     return Worked(reports.put_off, dispatched, scan)
 
 

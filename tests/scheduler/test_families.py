@@ -1,11 +1,11 @@
 """Runs that wait for runs that were enqueued."""
 
 import json
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
-from jobfabric.broker.messages import Enqueue
+from jobfabric.broker.messages import Enqueue, JobSpec, Update
 from jobfabric.scheduler import Refused, Request
 from tests.scheduler.office import embedded
 from tests.scheduler.test_flows import Desk, of
@@ -129,3 +129,83 @@ async def test_a_stop_and_a_retry_can_take_the_descendants_along(office):
     assert sorted(office.worker.ids) == sorted(others)
     await end(office, *others)
     assert office.worker.ids == [then]
+
+
+async def test_the_turn_that_ends_a_run_starts_the_next_in_its_chain(office):
+    chain = [await a_parent(office)]
+    for _ in range(3):
+        chain += await office.admin.enqueue([Request("g/j", after=(chain[-1],))])
+    await office.fabric.settle()
+    turns = []
+    office.fabric.scheduler.watchers.append(lambda taken: turns.append(taken.turn))
+    await end(office, *chain[:3])
+    changes = [[(each.run_id, each.state) for each in turn.news.events.get("default", ())] for turn in turns]
+    assert [own[-2:] for own in changes if own] == [[(a, "succeeded"), (b, "starting")] for a, b in pairwise(chain)]
+    assert not any(turn.wakes for turn in turns)
+    assert json.loads(bytes(office.worker.only.results[chain[2]])) == chain[2]
+
+
+async def test_a_chain_waits_for_what_a_run_enqueues_in_its_last_report(office):
+    first = await a_parent(office)
+    (second,) = await office.admin.enqueue([Request("g/j", after=(first,))])
+    await office.fabric.settle()
+    start, now = office.worker.only, office.fabric.now
+    child = Enqueue(start.run, start.binding, "g.j@child", "g/j")
+    await office.worker.report(Update(start.run, start.binding, "succeeded", now, now), enqueues=[child])
+    await office.fabric.settle()
+    assert office.worker.ids == [child.id]
+    await end(office, child.id)
+    assert office.worker.ids == [second]
+
+
+async def a_window(office):
+    await office.hire(JobSpec("j", window=True, on_close=True), JobSpec("k"))
+    await office.schedule("at 11:00", until="12:00")
+    await office.schedule(name="next", job="g/k", after="s")
+    office.outcome = None
+    await office.until("03-01 11:30")
+    return "s@20270301T110000Z", "s@20270301T110000Z-close"
+
+
+async def test_a_closing_waits_for_its_window_and_what_follows_the_window_waits_for_both(office):
+    window, closing = await a_window(office)
+    run = await office.reader.run(closing)
+    assert (run["state"], run["blocked_by"], run["parent"]) == ("waiting", window, window)
+    await office.finish("interrupted")
+    await office.admin.edit("schedule", "next", {"retries": 1})
+    await end(office, window)
+    assert office.worker.ids == [closing] and office.worker.only.closing
+    await end(office, closing)
+    assert (office.worker.only.schedule, await office.states()) == ("next", ["succeeded"] * 2)
+
+
+@embedded
+async def test_a_closing_outlasts_a_stop_of_its_window_and_the_descendants(office):
+    window, closing = await a_window(office)
+    await office.admin.stop(window, descendants=True)
+    await end(office, window, state="stopped")
+    await end(office, closing)
+    await office.admin.retry(window)
+    await office.fabric.settle()
+    await end(office, window)
+    assert (office.worker.ids, await office.alerts()) == ([f"{closing}-2"], {})
+
+
+@embedded
+async def test_a_window_that_never_opened_is_not_closed(office):
+    window, closing = await a_window(office)
+    await office.admin.stop(window)
+    await office.finish("returned")
+    assert (office.worker.ids, await office.state(closing), await office.alerts()) == ([], "skipped", {})
+
+
+@embedded
+async def test_a_window_that_was_awaited_before_it_opened_is_closed(office):
+    await office.hire(JobSpec("j", window=True, on_close=True, max_runtime=60), JobSpec("k"))
+    (window,) = await office.admin.enqueue([Request("g/j", delay=2)])
+    (follower,) = await office.admin.enqueue([Request("g/k", after=(window,))])
+    await office.fabric.go_to(office.fabric.now + 2)
+    await end(office, window)
+    assert office.worker.ids == [f"{window}-close"]
+    await end(office, f"{window}-close")
+    assert office.worker.ids == [follower]
