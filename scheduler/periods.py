@@ -177,27 +177,29 @@ class Periods:
 
     def records(self, plan: Plan, partners: Mapping[int, Mapping[str, int]]) -> dict[int, list[Run]]:
         """For each firing, the runs for its work. The one under its own id comes first, if there is one."""
-        found = self._at((plan.key, at) for own in partners.values() for at in own.values())
-        self._add_moved_by_data(plan, partners.values(), found)
-        records = {
-            firing: {
-                run.id: run for run in found[plan.key, firing] if run.trigger in (Trigger.SCHEDULE, Trigger.BACKFILL)
-            }
-            | {
-                run.id: run
-                for timing, at in own.items()
-                for run in found[plan.key, at]
-                if stands_for_firing(run, timing)
-            }
-            for firing, own in partners.items()
-        }
-        named = {
-            firing: [id_ for run in own.values() for id_ in run.came_from.stands_for] for firing, own in records.items()
-        }
-        known = self._by_id(((plan, id_) for ids in named.values() for id_ in ids), found).get()
-        for firing, ids in named.items():
-            records[firing] |= {id_: run for id_ in ids if (run := known.get((plan.tenant, id_)))}
-        return {firing: list(own.values()) for firing, own in records.items()}
+        return self.records_of_each([(plan, partners)])[0]
+
+    def records_of_each(
+        self, wanted: Sequence[tuple[Plan, Mapping[int, Mapping[str, int]]]]
+    ) -> list[dict[int, list[Run]]]:
+        """As `records`, for many plans in the round trips of one."""
+        found = self._at((plan.key, at) for plan, each in wanted for own in each.values() for at in own.values())
+        records = []
+        for plan, partners in wanted:
+            self._add_moved_by_data(plan, partners.values(), found)
+            records.append({firing: _for_work(plan, firing, own, found) for firing, own in partners.items()})
+        named = [
+            (plan, own, id_)
+            for (plan, _), each in zip(wanted, records, strict=True)
+            for own in each.values()
+            for run in own.values()
+            for id_ in run.came_from.stands_for
+        ]
+        known = self._by_id(((plan, id_) for plan, _, id_ in named), found).get()
+        for plan, own, id_ in named:
+            if run := known.get((plan.tenant, id_)):
+                own[id_] = run
+        return [{firing: list(own.values()) for firing, own in each.items()} for each in records]
 
     def _add_moved_by_data(
         self, plan: Plan, partners: Iterable[Mapping[str, int]], found: defaultdict[Firing, list[Run]]
@@ -287,6 +289,15 @@ class Periods:
         with suppress(ValueError):  # newer zone or holiday data may have dropped a name
             return self._catalog.timetable(self._tx, timing)
         return None
+
+
+def _for_work(
+    plan: Plan, firing: int, partners: Mapping[str, int], found: Mapping[Firing, Sequence[Run]]
+) -> dict[str, Run]:
+    """By their ids, the runs that are on record for a firing or for its partners."""
+    own = [run for run in found[plan.key, firing] if run.trigger in (Trigger.SCHEDULE, Trigger.BACKFILL)]
+    others = [run for timing, at in partners.items() for run in found[plan.key, at] if stands_for_firing(run, timing)]
+    return {run.id: run for run in (*own, *others)}
 
 
 def _ids_for(

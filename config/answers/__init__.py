@@ -5,6 +5,7 @@ This package must stay light: the CLI imports it on every call.
 
 # ruff: noqa: F403
 from .access import *
+from .bulk import *
 from .common import *
 from .definitions import *
 from .flows import *

@@ -27,6 +27,7 @@ from ..turn.turn import Context
 from . import conditions
 from .changes import Changes
 from .enqueue_loop import EnqueueLoop
+from .indexer import Indexer
 from .intake import Intake
 from .joining import join
 from .publisher import Publisher
@@ -113,6 +114,7 @@ class Scheduler:
         self.repeat(self._probe, self.lease / PROBES_PER_LEASE)
         self.repeat(self._check_conditions, min(CONDITIONS_SECONDS, self.lease / 3))
         self.repeat(self._end_frozen_turns, FROZEN_SECONDS / 3)
+        self.repeat(Indexer(self.database).keep_up, 0)
         return self
 
     async def __aexit__(self, *_: object) -> None:

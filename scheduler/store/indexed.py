@@ -20,3 +20,6 @@ IN_BACKLOG = text(f"{LAGGING} AND lag = {BACKLOG}")
 
 # Of sessions.
 PRESENT = text("state IN ('live', 'draining')")
+
+# Of bulk actions.
+RUNNING_IN_BULK = text("stage = 'running'")

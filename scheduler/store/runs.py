@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 
 from ..errors import NotFound
+from ..rules.causes import as_stored
 from ..rules.lanes import is_parked, lane_of
 from ..rules.run import STAMP_CHARS, Ending, Identity, Progress, Queueing, Run, run_id
 from ..rules.states import State, Trigger
@@ -30,6 +31,7 @@ from ..rules.transitions import next_check
 from .bulk import Insert, Narrow, Update, among, among_rows, first_of_each
 from .queries import Build, Lock, Query, change, columns
 from .renames import SCHEDULE_TODAY
+from .search import note_changes
 from .tables import aliases, key_of, live, logs, runs
 from .transaction import Later, Tx
 
@@ -151,13 +153,14 @@ _ALIASES = Query(select(aliases).where(among(aliases.c.key, "keys")), lambda *ro
 _DELETE_LIVE = change(delete(live).where(among(live.c.number, "numbers")))
 _DELETE = change(delete(runs).where(among(_c.number, "numbers")))
 
-_NO_TROUBLE = None, None
+_TROUBLE = ("trouble", "troubled_at", "cause", "error")
+_NO_TROUBLE = (None,) * len(_TROUBLE)
 _COUNTS = ("attempts", "failures", "losses", "sequence", "story", "firings")
 _RENEWED = tuple(name for name in IDENTITY if name != "number")
 _insert_run = Insert(runs, IDENTITY + _COUNTS)
 _insert_live = Insert(live, (*IDENTITY, *PROGRESS, *_STORED_QUEUEING, "plan", "lane", "parked", "check_at"))
 _update_live = Update(live, (*PROGRESS, *_STORED_QUEUEING, "parked", "check_at", "number"))
-_finish = Update(runs, (*PROGRESS, *ENDING, "schedule", "trouble", "troubled_at", "number"))  # it may have been renamed
+_finish = Update(runs, (*PROGRESS, *ENDING, "schedule", *_TROUBLE, "number"))  # it may have been renamed
 _reopen = Update(runs, ("state", "trouble", "finished_at", "result", *_RENEWED, "number"))
 put_aliases = Insert(aliases, existing="replace")
 add_log_parts = Insert(logs, existing="keep")
@@ -270,7 +273,7 @@ def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
     ended, entering, moved, leaving, now = [], [], [], [], tx.now
     for run in changed:
         if run.finished:
-            trouble = _NO_TROUBLE if run.state == State.SUCCEEDED else (run.state, run.finished_at)
+            trouble = _NO_TROUBLE if run.state == State.SUCCEEDED else _trouble(run)
             ended.append((*_finished_row(run), *trouble, run.number))
             if run.stored_live:
                 leaving.append(run.number)
@@ -284,12 +287,17 @@ def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
         _insert_run(tx, list(map(_new_row, changed)))
     else:
         _reopen(tx, [(None, None, None, None, *_reopened_row(run)) for run in entering])
+    note_changes(tx, [run.number for run in (changed if new else entering)])
     _update_live(tx, moved)
     _insert_live(tx, [(*_live_row(run), lane_of(run), is_parked(run, now), next_check(run, now)) for run in entering])
     tx.write(_DELETE_LIVE, numbers=leaving)
     _finish(tx, ended)
     if len(changed) > WORTH_SENDING_AHEAD:
         tx.send_ahead()
+
+
+def _trouble(run: Run) -> tuple[object, ...]:
+    return run.state, run.finished_at, *as_stored(run.state, run.reason)
 
 
 def rewrite(tx: Tx, changed: Collection[Run]) -> None:

@@ -395,11 +395,18 @@ runs = Table(
     Column("through", Double),
     Column("trouble", Key),  # the state of a finished run that did not succeed
     Column("troubled_at", Double),  # and when it finished
+    Column("cause", Key),  # see `rules/causes.py`
+    Column("error", Key),  # its reason, as it is searched
     # A scheduled run's id is its schedule and planned time: this is what keeps a firing from running twice.
     Index("runs_id", "tenant", "id", unique=True),
     Index("runs_time", "tenant", "trigger", "planned_at", "number"),
     Index("runs_job", "tenant", "job", "trigger", "planned_at", "number"),
-    _partial("runs_trouble", "tenant", "trouble", "planned_at", "number", where="trouble IS NOT NULL"),
+    # With the columns after the number, troubled runs are searched, counted and grouped without reading the table.
+    _partial(
+        "runs_trouble",
+        *("tenant", "trouble", "planned_at", "number", "job", "trigger", "troubled_at", "cause", "error"),
+        where="trouble IS NOT NULL",
+    ),
     _partial("runs_family", "lineage", "number", where="lineage IS NOT NULL"),
     _partial("runs_family_trouble", "lineage", where="lineage IS NOT NULL AND trouble IS NOT NULL"),
     _partial("runs_ended", "tenant", "troubled_at", where="trouble IS NOT NULL"),
@@ -431,6 +438,60 @@ live = Table(
     _partial("live_behind", "plan", where=indexed.LINED_UP),
     _partial("live_family", "lineage", where="lineage IS NOT NULL"),
     _partial("live_check", "check_at", where="check_at IS NOT NULL"),
+)
+
+# The search index; see `rules/search.py`. All of it can be made again from the runs.
+search_blocks = Table(
+    "search_blocks",
+    metadata,
+    Column("block", Number, primary_key=True, autoincrement=False),
+    _required("version", BigInteger),
+    _required("runs", Integer),
+)
+
+search_terms = Table(
+    "search_terms",
+    metadata,
+    Column("bucket", SmallInteger, primary_key=True),
+    Column("block", BigInteger, primary_key=True),
+    _required("postings", LargeBinary),
+)
+
+search_changes = Table(
+    "search_changes", metadata, Column("number", Number, primary_key=True), _required("block", BigInteger)
+)
+
+bulk_actions = Table(
+    "bulk_actions",
+    metadata,
+    Column("number", Number, primary_key=True),
+    _required("tenant", Key),
+    _required("actor", Text),
+    _required("action", Text),
+    _required("filter", Text),
+    _required("states", Text),
+    Column("outcome", Text),
+    Column("note", Text),
+    _required("approves", Boolean),
+    _required("past_pause", Integer),
+    _required("total", Integer),
+    _required("counted_at", Double),
+    _required("moved_at", Double),
+    _required("stage", Key),
+    _required("shares", Integer),
+    _required("moved", Integer),
+    _required("left_out", Text),
+    _partial("bulk_actions_running", "moved_at", where=indexed.RUNNING_IN_BULK),
+    sqlite_autoincrement=True,
+)
+
+# The runs that were counted for a bulk action, until it is over.
+bulk_shares = Table(
+    "bulk_shares",
+    metadata,
+    Column("action", BigInteger, primary_key=True),
+    Column("place", Integer, primary_key=True),
+    _required("runs", LargeBinary),
 )
 
 # The locks of lost attempts, which may still be at work.

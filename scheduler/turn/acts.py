@@ -7,23 +7,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...timetable import get_zone
-from ..errors import Conflict, Forbidden, Refused
+from ..errors import Conflict, Refused
 from ..flows import FlowRecords
-from ..periods import Periods
-from ..rules import transitions
-from ..rules.backfill import why_left_out
-from ..rules.families import ancestors
 from ..rules.firing import Fired, apply_overlap
 from ..rules.flows import SEVERAL, Firing, current
 from ..rules.moves import timetable_number
 from ..rules.plan import Plan, hold_for_flow, local_date
-from ..rules.policy import Policy
 from ..rules.run import STAMP_CHARS, Origin, Run, run_id
 from ..rules.states import State, Trigger
-from ..rules.undone import WHILE_UNFINISHED
-from ..store import audit, flows, plans, records, runs, undone
+from ..store import audit, flows, plans, runs, undone
 from ..store.runs import find_run
 from ..store.tables import key_of
+from . import steering
 from .backfill import ask_stretches, single_out
 from .firing import ask_unfinished, store_fired
 from .prepared import ask_prepared, take_back_for_request
@@ -152,99 +147,27 @@ def stop_run(turn: Turn, tenant: str, actor: str, id_: str) -> None:
     if run.finished:
         raise Conflict(f"run {id_} has already finished: it is {run.state}")
     before = run.state
-    transitions.stop(run, turn.now, f"stopped by {actor}")
-    _store(turn, run, actor, "run.stop", before)
-    settle_lateness(turn, run)
-
-
-def settle_lateness(turn: Turn, run: Run) -> None:
-    """Whoever stops a late run has settled it. One that was being repeated stays in sight for its earlier fault."""
-    undone.settle(
-        turn.tx, [each for each in undone.ask_of_runs(turn.tx, [run.number]).get() if each.kind in WHILE_UNFINISHED]
-    )
+    steering.stop(turn, [run], f"stopped by {actor}")
+    if run.state != before:
+        _audit(turn, run, actor, "run.stop", before, run.state)
 
 
 def retry_run(turn: Turn, tenant: str, actor: str, id_: str) -> str | None:
     """Gives advice, if the retry may do less than was meant."""
     run = find_run(turn.tx, tenant, id_)
-    if not run.finished:
-        raise Conflict(f"run {id_} is still {run.state}; only a finished run can be retried")
-    if run.firings > 1:
-        raise Conflict(f"{id_} stands for {run.firings} missed firings; use `schedule backfill` to run them")
-    if turn.has_reached(run.ends_at):
-        raise Conflict(f"the window of run {id_} has ended; use `schedule run` to open another")
-    before, pauses, waits, advice = run.state, 0, Policy(), None
-    keys = [run.plan] if run.plan else []
-    # The plan is locked before its runs are looked at, so that no firing comes between.
-    found, prepared, periods = (
-        records.plans.ask(turn.tx, keys, "wait"),
-        ask_prepared(turn, keys),
-        Periods(turn.tx, turn.catalog, keys),
+    before = run.state
+    refusals, found = steering.retry(turn, [run], f"retried by {actor}")
+    _refuse(refusals)
+    _audit(turn, run, actor, "run.retry", before, run.state)
+    plan = found.get(run.plan or "")
+    if not (plan and plan.followed and before == State.SUCCEEDED and run.trigger != Trigger.CLOSE):
+        return None
+    how = (
+        f"flow rerun {plan.name} --date {run.business_date}"
+        if run.rules.cadence != SEVERAL
+        else f"schedule backfill {plan.name} --again"
     )
-    for plan in found.get().values():
-        if run.state != State.SUCCEEDED:
-            _join_period(periods, plan, run)
-        take_back_for_request(turn, plan, prepared)
-        pauses, waits = plan.pauses, _waits_for_retry(plan, run)
-        if plan.inputs and not plan.timing and before != State.SUCCEEDED:
-            _refuse_if_replaced(FlowRecords(turn.tx, turn.catalog, keys), run)
-        if plan.followed and before == State.SUCCEEDED and run.trigger != Trigger.CLOSE:
-            how = (
-                f"flow rerun {plan.name} --date {run.business_date}"
-                if run.rules.cadence != SEVERAL
-                else f"schedule backfill {plan.name} --again"
-            )
-            advice = f"The steps that follow {plan.name} and have run do not run again; `{how}` repeats them all."
-        turn.wake_flows([run] * (plan.followed or waits.waits))
-    transitions.reopen(run, turn.now, f"retried by {actor}", waits, pauses)
-    turn.wake(keys)
-    turn.wake_families([run.number, *ancestors(run.lineage)])
-    _store(turn, run, actor, "run.retry", before)
-    return advice
-
-
-def _waits_for_retry(plan: Plan, run: Run) -> Policy:
-    """An approval holds for as long as the run's attempts fail."""
-    waits = (
-        Policy()
-        if run.trigger == Trigger.CLOSE
-        else plan.rules.by_hand()
-        if run.trigger == Trigger.MANUAL
-        else plan.rules
-    )
-    if run.last_step and run.last_step.outcome in ("failed", "timed_out"):
-        return replace(waits, approval=False, after_failure=())
-    return waits
-
-
-def _refuse_if_replaced(flow: FlowRecords, run: Run) -> None:
-    key, firing = run.plan or "", flow.flows.firing_of(run)
-    flow.ask([(key, firing)])
-    flow.read()
-    other = current(each for each in flow.of(key, firing) if each.number != run.number)
-    if other and not run.came_from.trial and (state := why_left_out([other], False, False, ())):
-        raise Conflict(f"run {other.id} is the run for the same date, and is {state}; `flow rerun` repeats the work")
-
-
-def _join_period(periods: Periods, plan: Plan, run: Run) -> None:
-    """Refuse to repeat work that another run has taken over. Otherwise this one's success settles the others."""
-    if not (timing := periods.timing_of(plan, run)):
-        return
-    (same_work,) = periods.records(plan, periods.partners(plan, [int(run.firing)], timing)).values()
-    others = [each for each in same_work if each.id != run.id]
-    for other in others:
-        # What a run was asked to repeat, as by `backfill --again`, does not stand in its way.
-        ended_first = other.finished and (other.finished_at or 0) <= (run.finished_at or 0)
-        repeats = run.attempts and other.id in run.came_from.stands_for and ended_first
-        if not repeats and (state := why_left_out([other], False, False, ())):
-            raise Conflict(
-                f"run {other.id} is the run for the same period, and is {state}; "
-                "to have the work done a second time, backfill it with --again"
-            )
-    if others:
-        origin = run.came_from
-        origin.stands_for = tuple(other.id for other in others)
-        run.origin = origin.to_text()
+    return f"The steps that follow {plan.name} and have run do not run again; `{how}` repeats them all."
 
 
 def resolve_run(
@@ -254,22 +177,10 @@ def resolve_run(
     if outcome not in RESOLUTIONS:
         raise Refused(f"a run is resolved as {' or '.join(RESOLUTIONS)}, not {outcome!r}")
     turn.ask_kept_locks()
-    entries = undone.ask_by_id(turn.tx, tenant, [id_])
     run = find_run(turn.tx, tenant, id_)
-    if not run.finished or run.state == State.SUCCEEDED:
-        raise Conflict(f"run {id_} is {run.state}; only a run that has ended without success needs resolving")
-    if run.firings > 1 and outcome == State.SUCCEEDED:
-        raise Conflict(f"{id_} stands for {run.firings} missed firings; backfill them, or resolve it as failed")
-    if outcome == State.SUCCEEDED and run.rules.approval and not run.attempts and not approves:
-        raise Forbidden(f"run {id_} needs an approval and never began, so only an approver can say that it was done")
     before, reason = run.state, f"resolved by {actor}" + (f": {note}" if note else "")
-    if outcome == State.SUCCEEDED or run.state == State.LOST:
-        run.move(State(outcome), turn.now, reason)
-        run.undone = None
-        _store(turn, run, actor, "run.resolve", before)
-    else:
-        turn.audit.append(audit.Entry(tenant, actor, "run.resolve", id_, audit.text(before), audit.text(reason)))
-    undone.settle(turn.tx, entries.get())
+    _refuse(steering.resolve(turn, [run], outcome, reason, approves))
+    _audit(turn, run, actor, "run.resolve", before, reason if run.state == before else run.state)
 
 
 def settle_missed(turn: Turn, keys: list[str]) -> int:
@@ -279,7 +190,10 @@ def settle_missed(turn: Turn, keys: list[str]) -> int:
     return sum(entry.firings for entry in missed)
 
 
-def _store(turn: Turn, run: Run, actor: str, action: str, before: str) -> None:
-    if run.steps:
-        turn.audit.append(audit.Entry(run.tenant, actor, action, run.id, audit.text(before), audit.text(run.state)))
-        turn.save([run])
+def _refuse(refusals: steering.Refusals) -> None:
+    for refusal in refusals.values():
+        raise refusal.error(refusal.sentence)
+
+
+def _audit(turn: Turn, run: Run, actor: str, action: str, before: str, after: str) -> None:
+    turn.audit.append(audit.Entry(run.tenant, actor, action, run.id, audit.text(before), audit.text(after)))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ...timetable import nearest
 from ..errors import Conflict, NotFound, Refused
 from ..flows import FlowRecords, Span
-from ..rules import transitions
 from ..rules.backfill import still_standing, why_left_out
 from ..rules.flows import SEVERAL, Firing, counts
 from ..rules.plan import Plan, signal_key
@@ -17,7 +16,7 @@ from ..store import alerts, audit, flows, plans, records, runs
 from ..store.alerts import Notice
 from ..store.flows import Signal
 from ..store.tables import key_of
-from . import acts
+from . import acts, steering
 from .backfill import Backfill, Backfilled
 from .flows import Advance, Asked
 from .requests import Requested
@@ -74,9 +73,7 @@ def decide(turn: Turn, tenant: str, actor: str, id_: str, approved: bool, note: 
         advance.release(run)
         advance.save()
     else:
-        transitions.stop(run, turn.now, reason)
-        turn.save([run])
-        acts.settle_lateness(turn, run)
+        steering.stop(turn, [run], reason)
     action = "run.approve" if approved else "run.reject"
     turn.audit.append(audit.Entry(tenant, actor, action, id_, None, audit.text(reason)))
     title = f"{run.schedule} was {word}"

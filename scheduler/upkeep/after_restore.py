@@ -15,7 +15,21 @@ from ..rules.plan import ON_TIME
 from ..rules.run import instant_text
 from ..rules.states import Hold, State, Trigger
 from ..rules.undone import message
-from ..store import audit, fabric, families, flows, history, marks, plans, records, runs, tables, undone
+from ..store import (
+    audit,
+    bulk_actions,
+    fabric,
+    families,
+    flows,
+    history,
+    marks,
+    plans,
+    records,
+    runs,
+    search,
+    tables,
+    undone,
+)
 from ..store.alerts import Alert
 from ..store.bulk import among
 from ..store.transaction import Tx
@@ -95,6 +109,8 @@ def _hold(turn: Turn, replaced: Replaced | None, context: Context, source: str, 
     tx, state = turn.tx, turn.fabric
     state.down_from, state.down_until, state.turned_at = state.turned_at, tx.now, tx.now
     take_back_after_outage(turn)
+    bulk_actions.cancel_all(tx)  # what they had yet to retry may have run since
+    search.forget(tx)  # runs are carried over by other ways than a turn's
     ahead = max(tx.value(select(tables.fabric.c.last_run)), int(tx.now * COUNTS_PER_SECOND))
     done = carry_runs(tx, replaced, ahead) if replaced else CarriedRuns()
     stops = carry_stops(tx, replaced) if replaced else CarriedStops()

@@ -16,7 +16,9 @@ from ..store.unfinished import ask_backfilled
 from . import (
     alerts,
     audit,
+    bulk_actions,
     calendars,
+    causes,
     definitions,
     dismissing,
     families,
@@ -33,7 +35,7 @@ from . import (
     why,
 )
 from .paging import PageRequest
-from .run_lists import RunFilter
+from .run_filter import RunFilter
 from .schedules import ScheduleFilter
 from .view import View
 
@@ -135,9 +137,20 @@ class Reader:
     ) -> a.Page[a.Run]:
         return await self._read(run_lists.run_list, wanted or RunFilter(), PageRequest(limit, cursor))
 
-    async def count_runs(self, wanted: RunFilter, most: int) -> int:
-        """Counting ends at `most`."""
-        return await self._read(run_lists.count_runs, wanted, most)
+    async def counted_runs(self, wanted: RunFilter, *, limit: int = 100, cursor: str | None = None) -> a.RunPage:
+        return await self._read(run_lists.counted_list, wanted, PageRequest(limit, cursor))
+
+    async def causes(self, wanted: RunFilter, *, limit: int = 20) -> a.Causes:
+        return await self._read(causes.causes, wanted, limit)
+
+    async def choose_runs(self, action: str, outcome: str | None, wanted: RunFilter) -> bulk_actions.Selection:
+        return await self._read(bulk_actions.choose, action, outcome, wanted)
+
+    async def bulk_actions(self, *, limit: int = 100, cursor: str | None = None) -> a.Page[a.BulkAction]:
+        return await self._read(bulk_actions.bulk_action_list, PageRequest(limit, cursor))
+
+    async def bulk_action(self, id_: int) -> a.BulkAction:
+        return await self._read(bulk_actions.bulk_action, id_)
 
     async def run(self, run_id: str) -> a.RunDetail:
         return await self._read(runs.run_detail, run_id)

@@ -20,7 +20,8 @@ from ..store.tables import live, phases, plans, runs, schedules
 from .coming import next_firing
 from .definitions import layers
 from .paging import PageRequest, Word
-from .run_lists import RunFilter, run_list
+from .run_filter import RunFilter
+from .run_lists import run_list
 from .runs import made_ahead
 from .view import View, begins_with, instant, no_worker
 

@@ -47,8 +47,8 @@ async def runs(
     return await visit.page(
         "runs.html",
         "runs",
-        page=await visit.reader.runs(wanted, limit=PAGE_SIZE, cursor=cursor),
-        total=await visit.reader.count_runs(wanted, MOST_COUNTED + 1),
+        page=(page := await visit.reader.counted_runs(wanted, limit=PAGE_SIZE, cursor=cursor)),
+        total=page["total"],
         most_counted=MOST_COUNTED,
         jobs=await visit.reader.jobs(),
         states=STATES,

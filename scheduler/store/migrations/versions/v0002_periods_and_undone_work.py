@@ -8,6 +8,8 @@ import msgspec
 import sqlalchemy as sa
 from alembic import op
 
+from jobfabric.scheduler.rules.causes import as_stored
+
 revision = "0002"
 down_revision = "0001"
 
@@ -42,6 +44,8 @@ def upgrade() -> None:
     op.execute("INSERT INTO marks (revision, key, resume, stop_running) SELECT 0, key, false, false FROM schedules")
     op.execute("UPDATE runs SET troubled_at = finished_at WHERE trouble IS NOT NULL")
     _partial("runs_ended", "runs", ["tenant", "troubled_at"], "trouble IS NOT NULL")
+    _prepare_search()
+    _create_bulk_actions()
     _list_undone_work()
     _make_flows()
     op.execute("""
@@ -51,6 +55,60 @@ def upgrade() -> None:
           WHERE c.tenant = alerts.tenant AND coalesce(alerts.channels, t.notify) LIKE '%"' || c.name || '"%'
         )
     """)
+
+
+def _prepare_search() -> None:
+    """Troubled runs get their causes, by today's rule. The schedulers fill the search index by themselves."""
+    op.add_column("runs", sa.Column("cause", Key))
+    op.add_column("runs", sa.Column("error", Key))
+    op.drop_index("runs_trouble")
+    bind, after = op.get_bind(), -1
+    page = "SELECT number, trouble, reason FROM runs WHERE number > :after AND trouble IS NOT NULL ORDER BY number"
+    while rows := bind.execute(sa.text(f"{page} LIMIT 5000"), {"after": after}).all():
+        found = [dict(zip(("number", "cause", "error"), (n, *as_stored(*why)), strict=True)) for n, *why in rows]
+        bind.execute(sa.text("UPDATE runs SET cause = :cause, error = :error WHERE number = :number"), found)
+        after = rows[-1].number
+    columns = ["tenant", "trouble", "planned_at", "number", "job", "trigger", "troubled_at", "cause", "error"]
+    _partial("runs_trouble", "runs", columns, "trouble IS NOT NULL")
+    op.create_table(
+        "search_blocks",
+        sa.Column("block", Number, primary_key=True, autoincrement=False),
+        _required("version", sa.BigInteger()),
+        _required("runs", sa.Integer()),
+    )
+    op.create_table(
+        "search_terms",
+        sa.Column("bucket", sa.SmallInteger(), primary_key=True),
+        sa.Column("block", sa.BigInteger(), primary_key=True),
+        _required("postings", sa.LargeBinary()),
+    )
+    op.create_table(
+        "search_changes", sa.Column("number", Number, primary_key=True), _required("block", sa.BigInteger())
+    )
+    if bind.dialect.name == "postgresql":
+        op.execute("ALTER TABLE search_terms ALTER postings SET STORAGE EXTERNAL")  # hashes hardly compress
+        op.execute("ALTER TABLE search_changes SET (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false)")
+
+
+def _create_bulk_actions() -> None:
+    op.create_table(
+        "bulk_actions",
+        sa.Column("number", Number, primary_key=True),
+        *(_required(name, Key) for name in ("tenant", "stage")),
+        *(_required(name, sa.Text()) for name in ("actor", "action", "filter", "states", "left_out")),
+        *(sa.Column(name, sa.Text()) for name in ("outcome", "note")),
+        *(_required(name, sa.Integer()) for name in ("past_pause", "total", "shares", "moved")),
+        *(_required(name, sa.Double()) for name in ("counted_at", "moved_at")),
+        _required("approves", sa.Boolean()),
+        sqlite_autoincrement=True,
+    )
+    _partial("bulk_actions_running", "bulk_actions", ["moved_at"], "stage = 'running'")
+    op.create_table(
+        "bulk_shares",
+        sa.Column("action", sa.BigInteger(), primary_key=True),
+        sa.Column("place", sa.Integer(), primary_key=True),
+        _required("runs", sa.LargeBinary()),
+    )
 
 
 def _make_flows() -> None:

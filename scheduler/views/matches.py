@@ -1,0 +1,138 @@
+"""Finds the runs that a filter means. No one index has them all, so they come in parts that each have one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import inf
+from random import Random
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Table, and_, case, func, literal_column, or_, select
+
+from ...config import answers as a
+from ..rules.run import run_id
+from ..rules.search import EVERY_PLACE, Hits, only
+from ..rules.states import Trigger
+from ..store import search
+from ..store.bulk import among
+from ..store.tables import live, runs
+from .run_filter import Conditions, RunFilter, conditions, needs_search, terms
+from .view import View, begins_with
+
+MOST_COUNTED = 10_000  # among successes; a greater total is estimated
+FEW_HITS = 5000  # that are simply looked up, whatever else is asked of them
+FIRST_BATCH, LARGEST_BATCH = 500, 16_000  # hits
+SAMPLED_BLOCKS, SAMPLED_OF_EACH = 50, 20
+
+
+class Part(NamedTuple):
+    table: Table
+    conditions: Conditions
+    name: str = ""  # of those that the wanted schedule has had, the one that its ids begin with
+    latest: float = inf  # none of its runs was planned after this
+
+
+class Matches:
+    def __init__(self, view: View, wanted: RunFilter) -> None:
+        self.view, self.wanted = view, wanted
+        self.searched = needs_search(view, wanted)
+
+    def parts(self, *, by_id: bool = False, until: float = inf) -> Iterator[Part]:
+        """They do not overlap. Those of a search come latest first, less those that are all after `until`."""
+        if not self.searched:
+            yield from self._ranges(by_id)
+            return
+        wanted, hits = self.wanted, [each for each in self._hits if each.earliest <= until]
+        many = sum(each.size for each in hits if each.latest < inf) > FEW_HITS
+        tables = [live] * bool(wanted.unfinished and not many) + [runs] * bool(wanted.finished)
+        if wanted.unfinished and many:
+            yield Part(live, conditions(self.view, live, wanted))
+        if many and wanted.finished and not wanted.has_successes:
+            hits = only(hits, self._troubled(hits))
+        for batch in _batches(hits):
+            numbers = [number for each in batch if each.places != EVERY_PLACE for number in each.numbers()]
+            whole = [each.block for each in batch if each.places == EVERY_PLACE]
+            for table in tables:
+                yield self._among(table, numbers, whole)._replace(latest=batch[0].latest)
+
+    def total(self) -> a.Total:
+        total = 0
+        for table, own, *_ in self.parts(by_id=bool(self.wanted.schedule)):
+            found = select(literal_column("1")).select_from(table).where(*own)
+            found = found.limit(MOST_COUNTED + 1 - total) if self.wanted.has_successes else found
+            total += self.view.tx.value(select(func.count()).select_from(found.subquery()))
+            if self.wanted.has_successes and total > MOST_COUNTED:
+                return {"total": max(total, self._estimate()), "estimated": True}
+        return {"total": total, "estimated": False}
+
+    def _ranges(self, by_id: bool) -> Iterator[Part]:
+        """Each is a range of an index that is in the order of ids, or else of planned times."""
+        view, wanted, c = self.view, self.wanted, runs.c
+        triggers = [each for each in Trigger if wanted.trigger in (None, each)]
+        triggers = [each for each in triggers if not (wanted.schedule and each == Trigger.ENQUEUE)]
+        if not wanted.has_successes:
+            ranges = [[c.trouble == state] for state in wanted.finished]
+        else:
+            ranges = [[]] if by_id else [[c.trigger == trigger] for trigger in triggers]
+        parts = [Part(live, conditions(view, live, wanted))] if wanted.unfinished else []
+        shared = conditions(view, runs, wanted)
+        parts += [Part(runs, [*each, *shared]) for each in ranges if triggers]
+        if not wanted.schedule:
+            yield from parts
+        for name in view.names_of(wanted.schedule) if wanted.schedule else ():
+            yield from (Part(table, [*own, *self._of_name(table, name)], name) for table, own, *_ in parts)
+
+    def _of_name(self, table: Table, name: str) -> Iterator[ColumnElement[bool]]:
+        yield begins_with(table.c.id, f"{name}@")
+        if self.wanted.until is not None:
+            yield table.c.id < run_id(name, int(self.wanted.until)) + "~"
+        if self.wanted.since is not None:
+            yield table.c.id >= run_id(name, int(self.wanted.since)).removesuffix("Z")
+
+    @cached_property
+    def _hits(self) -> list[Hits]:
+        since, until = self.wanted.since or -inf, inf if self.wanted.until is None else self.wanted.until
+        found = search.find(self.view.tx, terms(self.view, self.wanted))
+        within = (each for each in found if each.latest >= since and each.earliest <= until)
+        return sorted(within, key=lambda each: (each.latest, each.block), reverse=True)
+
+    def _troubled(self, hits: Sequence[Hits]) -> Iterable[int]:
+        """Those that match as far as their own index can tell."""
+        unsearched = replace(self.wanted, date=None, params=(), key=None, parent=None, schedule=None)
+        query = select(runs.c.number).where(*conditions(self.view, runs, unsearched))
+        if indexed := [each for each in hits if each.latest < inf]:
+            span = runs.c.planned_at.between(min(each.earliest for each in indexed), indexed[0].latest)
+            yield from self.view.tx.values(query.where(span))
+        for each in hits[: len(hits) - len(indexed)]:
+            yield from each.numbers()
+
+    def _among(self, table: Table, numbers: list[int], blocks: Sequence[int] = ()) -> Part:
+        number = table.c.number
+        chosen = [among(number, "numbers").unique_params(numbers=numbers)] if numbers or not blocks else []
+        chosen += [search.in_block(number, block) for block in blocks]
+        # Within a CASE, the conditions cannot tempt the planner to any other index than that of the numbers.
+        return Part(table, [or_(*chosen), case((and_(*conditions(self.view, table, self.wanted)), 1)) == 1])
+
+    def _estimate(self) -> int:
+        """The hits, by the share of a sample of them that does match. It has two digits."""
+        hits, dice = self._hits, Random(0)
+        sizes = [each.size for each in hits]
+        sample = dice.choices(hits, sizes, k=SAMPLED_BLOCKS) if hits else []
+        numbers = [number for each in sample for number in dice.choices(each.numbers(), k=SAMPLED_OF_EACH)]
+        matching: set[int] = set()
+        for table in [runs] + [live] * bool(self.wanted.unfinished):
+            matching.update(self.view.tx.values(select(table.c.number).where(*self._among(table, numbers).conditions)))
+        estimate = sum(sizes) * sum(number in matching for number in numbers) // max(1, len(numbers))
+        return round(estimate, 2 - len(str(estimate)))
+
+
+def _batches(hits: Iterable[Hits]) -> Iterator[list[Hits]]:
+    """The first is small, since it mostly fills a page."""
+    batch, size, most = [], 0, FIRST_BATCH
+    for each in hits:
+        batch.append(each)
+        if (size := size + each.size) >= most:
+            yield batch
+            batch, size, most = [], 0, min(4 * most, LARGEST_BATCH)
+    if batch:
+        yield batch
