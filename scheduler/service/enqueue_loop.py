@@ -22,7 +22,7 @@ from ..store.database import Database
 from ..store.transaction import Tx
 from ..turn.enqueues import Call, Checked, Outdated, Request, check, check_call, enqueue
 from .tasks import Tasks
-from .turns import Turns
+from .turns import Alarm, Turns
 from .work_loop import WorkLoop
 
 T = TypeVar("T")
@@ -31,7 +31,9 @@ RUNS_PER_TURN = 2500
 BYTES_PER_TURN = 4 * 2**20
 CHECKED_AT_ONCE = 50  # requests; more are checked off the event loop
 # When turns follow each other this closely, their runs are left to dispatch for a while, which takes them in bulk.
-CROWD_GAP_SECONDS, CROWDED_SECONDS = 0.001, 0.015
+CROWD_GAP_SECONDS, CROWDED_SECONDS = 0.003, 0.015
+GATHER_SECONDS = 0.003  # that a crowd's turn waits for the callers of the one before, so that they stay one group
+CAREFUL_SECONDS = 1.0  # after a turn that counted on something untrue
 BYTES_CHECKED_AT_ONCE = 16 * 1024
 MAX_CHECKS = 5  # of one call, while its job keeps changing
 
@@ -53,7 +55,9 @@ class EnqueueLoop:
         self._catalog = catalog
         self._tasks = tasks
         self._waiting: deque[_Waiting] = deque()
-        self._filled = asyncio.Event()
+        self._alarm = Alarm()
+        self._expected = 1  # calls for the next turn
+        self._careful_until = 0.0  # on the monotonic clock
         self._registry = Registry({}, {})
         turns.listeners.append(self._hear)
 
@@ -65,7 +69,8 @@ class EnqueueLoop:
                 checking = partial(check_call, registry, tenant, actor, requests, scope)
                 call = await _off_the_loop_if_large(requests, checking)
                 self._waiting.append(waiting := _Waiting(call, asyncio.get_running_loop().create_future()))
-                self._filled.set()
+                if len(self._waiting) >= self._expected:
+                    self._alarm.ring()
                 return await waiting.answer
             except (Conflict, Forbidden):
                 raise
@@ -106,31 +111,43 @@ class EnqueueLoop:
         batch: list[_Waiting] = []
         try:
             while True:
-                idle_since = time.monotonic()
-                await self._filled.wait()
-                if (now := time.monotonic()) - idle_since < CROWD_GAP_SECONDS:
-                    self._work.crowded_until = now + CROWDED_SECONDS
+                await self._gather(len(batch))
                 batch = self._take()
                 await self._store(batch)
         finally:
             for each in (*batch, *self._waiting):
                 _settle(each.answer, StoreError("the scheduler is shutting down"))
 
+    async def _gather(self, answered: int) -> None:
+        """Wait for the calls of the next turn."""
+        began, self._expected = time.monotonic(), len(self._waiting) + answered
+        crowd = self._expected > 1
+        while crowd and len(self._waiting) < self._expected and (left := began + GATHER_SECONDS - time.monotonic()) > 0:
+            await self._alarm.sleep(left)
+        self._expected = 1
+        while not self._waiting:
+            await self._alarm.sleep(60)
+        if (now := time.monotonic()) - began < CROWD_GAP_SECONDS + crowd * GATHER_SECONDS:
+            self._work.crowded_until = now + CROWDED_SECONDS
+
     def _take(self) -> list[_Waiting]:
         batch, runs, size = [], 0, 0
         while self._waiting and runs < RUNS_PER_TURN and size < BYTES_PER_TURN:
             batch.append(each := self._waiting.popleft())
             runs, size = runs + len(each.call.checked), size + sum(len(own.params) for own in each.call.checked)
-        if not self._waiting:
-            self._filled.clear()
         return batch
 
     async def _store(self, batch: list[_Waiting]) -> None:
-        heads = self._work.heads if self._bus.connected and time.monotonic() > self._work.crowded_until else None
+        crowded = time.monotonic() < self._work.crowded_until
+        heads = self._work.heads if self._bus.connected and not crowded else None
+        now = self._turns.now() if crowded and self._turns.healthy and time.monotonic() > self._careful_until else None
         answers: Sequence[list[str] | Exception]
         try:
-            step = partial(enqueue, calls=[each.call for each in batch], heads=heads)
-            answers = (await self._turns.take(step, serial=False)).answer
+            step = partial(enqueue, calls=[each.call for each in batch], heads=heads, now=now)
+            taken = await self._turns.take(step, serial=False)
+            answers = taken.answer
+            if taken.turn.careful:
+                self._careful_until = time.monotonic() + CAREFUL_SECONDS
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, StoreError):  # one of them must not take the others with it
                 for each in batch:

@@ -196,13 +196,14 @@ class WorkLoop:
         given = Work(queues=self._queues if self._bus.connected else None, scan=self._scan_at <= began)
         given.registrations = [each.content for each in messages if isinstance(each.content, Registration)]
         given.reports = [each.content for each in messages if isinstance(each.content, Heard)]
-        self._new_heads, self.dispatch_at, self._still_binding, self._worked_at = {}, math.inf, False, began
+        self._new_heads, self.dispatch_at, self._still_binding = {}, math.inf, False
         try:
             taken = await self._turns.take(partial(work, given=given), serial=False)
         except BaseException:
             self.dispatch_at = min(self.dispatch_at, due_at)
             raise
         put_off, outcome, scan = taken.answer
+        self._worked_at = time.monotonic()
         self._sessions, dispatched = len(taken.turn.sessions), outcome.get()
         self.turn_seconds += (time.monotonic() - began - self.turn_seconds) / 4
         if scan:

@@ -63,7 +63,7 @@ class Tx:
         self._link = link
         self._in_turn = mode in (Mode.PARALLEL, Mode.SERIAL)
         self._clock = clock
-        self._now = 0.0
+        self._now: float | None = None
         self._sent_at = 0.0
         self._unanswered = False
         self._queued = link.opening(mode)
@@ -71,14 +71,19 @@ class Tx:
     @property
     def now(self) -> float:
         """The fabric clock. It is read once, at the end of the first round trip, and so after any wait for a lock."""
-        if not self.round_trips:
+        if self._now is None:
             self.flush()
+            assert self._now is not None
         return self._now
 
     @now.setter
     def now(self, instant: float) -> None:
         self.flush()
         self._now = instant
+
+    def assume_time(self, instant: float) -> None:
+        """Have this stand for `now` until the clock is read. It must not be ahead of it."""
+        self._now = self._clock() if self._clock else instant
 
     def ask(self, query: Query[T], /, **parameters: Any) -> Later[list[T]]:
         """A query over an empty list has no rows, and is not sent."""

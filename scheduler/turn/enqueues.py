@@ -25,7 +25,7 @@ from ..rules.run import Origin, Run
 from ..rules.scope import WHOLE, Scope
 from ..rules.session import Session
 from ..rules.states import State, Trigger
-from ..store import runs, sessions, tables
+from ..store import assumptions, runs, sessions, tables
 from ..store.transaction import Later, Tx
 from .limits import Gatekeeper
 from .replacing import replace_runs
@@ -101,11 +101,12 @@ def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[R
 
 
 def enqueue(
-    turn: Turn, calls: Sequence[Call], heads: Mapping[str, Head] | None
+    turn: Turn, calls: Sequence[Call], heads: Mapping[str, Head] | None, now: float | None = None
 ) -> list[list[str] | Conflict | Outdated]:
     """Store the calls, in two round trips, and give each one's ids or its refusal.
 
     Given the `heads` of the lanes, it also starts the runs that have none before them and find a worker free.
+    Given the time instead, it counts on the calls being in order, and those that name no run take one round trip.
     """
     tx = turn.tx
     ids = [[enqueued_run_id(request.job, request.key, request.replace) for request in call.requests] for call in calls]
@@ -116,9 +117,8 @@ def enqueue(
         if request.key and not request.replace
     ]
     keyed += [(call.tenant, id_) for call in calls for request in call.requests for id_ in request.after]
-    taken, known = runs.ask_states(tx, keyed), tenants.ask(tx, {call.tenant for call in calls})
-    awaited = _ask_awaited(tx, calls)
-    latest = turn.catalog.ask_latest(tx, {job for call in calls for job in call.versions})
+    taken, awaited = runs.ask_states(tx, keyed), _ask_awaited(tx, calls)
+    refusals = _ask_refusals(turn, calls) if now is None or turn.careful else _count_on(tx, calls, now)
     small = sum(len(each.params) for call in calls for each in call.checked) <= START_BYTES
     claiming = sessions.ask_claiming(tx) if heads is not None and small else None
     if claiming:
@@ -127,12 +127,9 @@ def enqueue(
     answers: list[list[str] | Conflict | Outdated] = []
     made: list[Run] = []
     replacing: list[tuple[Run, list[str], int]] = []  # each with the place of its id in an answer
-    for call, own in zip(calls, ids, strict=True):
-        tenant = known.get().get(call.tenant)
-        if tenant is None or not call.versions.items() <= latest.get().items():
-            answers.append(Outdated())
-        elif not tenant.active and not all(each.job and each.job.spec.regardless for each in call.checked):
-            answers.append(Conflict(f"the tenant {call.tenant!r} is deactivated; activate it first"))
+    for call, own, refusal in zip(calls, ids, refusals.get(), strict=True):
+        if refusal:
+            answers.append(refusal)
         elif unknown := _unknown_run(call, own, taken.get()) or _foreign_run(call, awaited, made):
             answers.append(Conflict(f"there is no run {unknown!r} to wait for; `after` takes the ids of retained runs"))
         else:
@@ -149,6 +146,29 @@ def enqueue(
     for run, own, place in replacing:
         own[place] = replaced[tables.key_of(run.tenant, own[place])].id
     return answers
+
+
+def _ask_refusals(turn: Turn, calls: Sequence[Call]) -> Later[list[Conflict | Outdated | None]]:
+    known = tenants.ask(turn.tx, {call.tenant for call in calls})
+    latest = turn.catalog.ask_latest(turn.tx, {job for call in calls for job in call.versions})
+
+    def refusal(call: Call) -> Conflict | Outdated | None:
+        tenant = known.get().get(call.tenant)
+        if tenant is None or not call.versions.items() <= latest.get().items():
+            return Outdated()
+        if not tenant.active and not all(each.job and each.job.spec.regardless for each in call.checked):
+            return Conflict(f"the tenant {call.tenant!r} is deactivated; activate it first")
+        return None
+
+    return Later(lambda: list(map(refusal, calls)))
+
+
+def _count_on(tx: Tx, calls: Sequence[Call], now: float) -> Later[list[Conflict | Outdated | None]]:
+    """If any call would be refused, the turn fails and is taken again with care."""
+    tx.assume_time(now)
+    versions = {version for call in calls for version in call.versions.items()}
+    assumptions.count_on(tx, {call.tenant for call in calls}, versions)
+    return Later(lambda: [None] * len(calls))
 
 
 def _unknown_run(call: Call, ids: Sequence[str], stored: Container[tuple[str, str]]) -> str | None:

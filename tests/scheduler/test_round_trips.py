@@ -1,13 +1,15 @@
 """What turns cost on the wire to PostgreSQL."""
 
 import asyncio
+import math
 from functools import partialmethod
 
 import pytest
 
 from jobfabric.broker import create_bus
 from jobfabric.broker.messages import JobSpec
-from jobfabric.scheduler import Database, Request
+from jobfabric.scheduler import Conflict, Database, Request
+from jobfabric.scheduler.service import enqueue_loop
 from jobfabric.scheduler.turn.steps import Taken
 from tests.scheduler import scripted as scripting
 from tests.scheduler.scripted import ROUND_TRIPS, TEN, ScriptedFabric
@@ -72,6 +74,36 @@ async def test_enqueues_that_come_together_share_their_round_trips(fabric):
     await asyncio.gather(*(fabric.admin.enqueue([Request("g/j")]) for _ in range(50)))
     assert len(await fabric.runs()) == 50
     assert sum(round_trips for _, round_trips in making_runs(fabric)) <= 4
+
+
+@pytest.fixture
+def crowd(monkeypatch):
+    monkeypatch.setattr(enqueue_loop, "CROWD_GAP_SECONDS", math.inf)
+
+
+async def test_a_crowd_is_answered_in_one_round_trip(fabric, crowd):
+    await fabric.worker()
+    await fabric.admin.enqueue([Request("g/j")])
+    assert [round_trips for _, round_trips in making_runs(fabric)] == [1]
+
+
+async def test_a_crowd_is_refused_as_soon_as_its_tenant_is_deactivated(scripted, crowd):
+    await scripted.worker()
+    await scripted.admin.enqueue([Request("g/j")])
+    await scripted.admin.edit_tenant("default", active=False)
+    with pytest.raises(Conflict, match="deactivated"):
+        await scripted.admin.enqueue([Request("g/j")])
+    assert len(await scripted.runs()) == 1
+
+
+async def test_a_crowd_is_checked_against_a_version_that_another_scheduler_registered(scripted, crowd, monkeypatch):
+    await scripted.worker(JobSpec("j"))
+    await scripted.admin.enqueue([Request("g/j")])
+    monkeypatch.setattr(enqueue_loop.EnqueueLoop, "refresh", lambda _: asyncio.sleep(0))
+    scripted.now += 1
+    await scripted.worker(JobSpec("j", retries=7))
+    (id_,) = await scripted.admin.enqueue([Request("g/j")])
+    assert [run.rules.retries for run in await scripted.runs() if run.id == id_] == [7]
 
 
 async def test_a_turn_takes_five_round_trips_at_most_whatever_it_carries(fabric):
