@@ -36,6 +36,7 @@ class Hold(IntEnum):
 
     FREE = 0
     GATE = 1
+    SNOOZE = 2  # later runs of its schedule go by, and it lines up again when it wakes
     OVERLAP = 3
     BACKFILL = 4
     PAUSE = 5

@@ -53,6 +53,8 @@ def _end_attempt(run: Run, update: Update, at: float, now: float) -> None:
     if outcome == "interrupted":
         if wanted and update.retry_after is not None and not cut_short:
             _wait(run, at, min(at, now) + update.retry_after, reason or "its job is snoozing", "snoozed")
+            if run.schedule and _lets_others_by(run.rules):
+                run.hold, run.free_at = Hold.SNOOZE, run.ready_at
             return
         if wanted:
             _wait(run, at, now, reason or "its worker closed the window, to be resumed", outcome)
@@ -70,6 +72,12 @@ def _end_attempt(run: Run, update: Update, at: float, now: float) -> None:
     run.move(State(outcome), at, reason, outcome)
     if cut_short:
         run.undone = "stopped"
+
+
+def _lets_others_by(rules: Policy) -> bool:
+    """While it snoozes. That is so where each firing's work is owed, and not where the next would do as well."""
+    owed = rules.overlap == "queue" or (rules.overlap == "skip" and rules.cadence not in (None, "several a day"))
+    return owed and not rules.window
 
 
 def _still_wanted(run: Run) -> bool:

@@ -37,6 +37,9 @@ def check_deadlines(turn: Turn) -> None:
             run.free_at = None
             if run.state == State.WAITING and run.hold == Hold.GATE:
                 transitions.free(run, turn.now)
+            elif run.state == State.WAITING and run.hold == Hold.SNOOZE:
+                transitions.line_up(run)
+                turn.wake([run.plan])
         if turn.has_reached(run.alarm_at) and turn.now < (ends := run.planned_at + (run.rules.finish_within or 0)):
             run.alarm_at = ends  # it was brought forward, for its flow's forecast
             turn.wake_flows([run])

@@ -130,15 +130,16 @@ def ask_unfinished(
 ) -> Later[dict[str, list[Unfinished]]]:
     """The first runs of each plan that count for overlap.
 
-    Those that a pause holds back do not, nor does a backfill's run that is not on a worker yet, since it gives way.
-    Those of an `unpaused` plan do, though a later turn has yet to let them go.
+    Those that snooze or wait in their flows do not, nor does a backfill's run that is not on a worker yet, since it
+    gives way. Those that a pause holds back do only if the plan is `unpaused`, and a later turn is to let them go.
     """
 
     def counted(key: str, rows: list[Outline]) -> list[Unfinished]:
         giving_way = [row for row in rows if row.trigger == Trigger.BACKFILL and row.state == State.WAITING]
         if giving_way:
             turn.wake([key])
-        counting = (row for row in rows if row.hold < Hold.BACKFILL or key in unpaused)
+        last = Hold.PAUSE if key in unpaused else Hold.OVERLAP
+        counting = (row for row in rows if row.hold <= last and row.hold != Hold.SNOOZE)
         return [Unfinished(row.id, row.trigger) for row in counting if row not in giving_way]
 
     asked = unfinished.ask_first_of_plans(turn.tx, keys, BACKLOG_RUNS + 1)

@@ -27,7 +27,7 @@ from .deadlines import check_deadlines
 from .dispatch import Dispatch, Dispatched, Queues
 from .endings import wind_up
 from .families import advance_families
-from .flows import advance_woken
+from .flow_news import advance_woken
 from .follow_up import follow_up
 from .holds import arrange_woken, expire_kept_locks
 from .limits import release_locks

@@ -13,7 +13,7 @@ from ..store import marks, plans, runs
 from ..store.tables import STACK_PART
 from .carried import store_batch
 from .enqueues import Checked, run_for_job, store_asked
-from .flows import take_signal
+from .flow_news import take_signal
 from .turn import Turn
 
 

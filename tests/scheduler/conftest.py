@@ -1,6 +1,7 @@
 import pytest
 
 from jobfabric.broker import create_bus
+from tests.scheduler.desk import Desk
 from tests.scheduler.office import Office
 from tests.scheduler.scripted import ScriptedFabric
 
@@ -23,3 +24,8 @@ async def scripted(setup):
 @pytest.fixture
 def office(scripted):
     return Office(scripted)
+
+
+@pytest.fixture
+def desk(scripted):
+    return Desk(scripted)

@@ -7,8 +7,8 @@ import pytest
 
 from jobfabric.broker.messages import Enqueue, JobSpec, Update
 from jobfabric.scheduler import Refused, Request
+from tests.scheduler.desk import of
 from tests.scheduler.office import embedded
-from tests.scheduler.test_flows import Desk, of
 
 NUMBERS = count()
 
@@ -36,8 +36,7 @@ async def a_parent(office):
     return parent
 
 
-async def test_a_step_waits_for_all_that_its_input_enqueued(scripted):
-    desk = Desk(scripted)
+async def test_a_step_waits_for_all_that_its_input_enqueued(desk):
     await desk.define('[schedules]\nscan.when = "at 17:00"\nsummary.after = "scan"')
     desk.outcomes = {"scan 03-01": None}
     await desk.until("03-01 17:00")
