@@ -25,6 +25,7 @@ SMALL = {
     "publisher",
     "schedulers",
     "tenants",
+    "revision",
     "revisions",
     "jobs",
     "groups",
