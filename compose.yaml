@@ -1,6 +1,6 @@
 # RabbitMQ, PostgreSQL, two schedulers and a worker with the library example. Make the three secrets, then start it:
 #
-#   (umask 077; set -C; for name in BROKER_PASSWORD DATABASE_PASSWORD JOBFABRIC_TOKEN; do echo "$name=$(openssl rand -hex 24)"; done > .env)
+#   (umask 077; set -C; for name in BROKER_PASSWORD DATABASE_PASSWORD JOBFABRIC_KEY JOBFABRIC_TOKEN; do echo "$name=$(openssl rand -hex 24)"; done > .env)
 #   docker compose up --build --wait
 
 x-broker-url: &broker-url amqp://jobfabric:${BROKER_PASSWORD:?make an .env file, as the top of compose.yaml shows}@rabbitmq/jobfabric
@@ -22,6 +22,7 @@ x-scheduler: &scheduler
   environment:
     JOBFABRIC_BROKER_URL: *broker-url
     JOBFABRIC_DATABASE_URL: postgresql://jobfabric:${DATABASE_PASSWORD:?make an .env file}@postgres/jobfabric
+    JOBFABRIC_KEY: ${JOBFABRIC_KEY:?make an .env file}
     JOBFABRIC_FIRST_TOKEN: ${JOBFABRIC_TOKEN:?make an .env file}
     JOBFABRIC_TOKEN: ${JOBFABRIC_TOKEN:?make an .env file} # for `docker compose exec scheduler-1 jobfabric status`
   volumes:

@@ -64,7 +64,7 @@ class Settings(BaseSettings):
 
     home: UserPath = Field(
         default_factory=default_home,
-        description="The folder that holds the SQLite file and the first admin token.",
+        description="The folder that holds the SQLite file, its key and the first admin token.",
     )
     broker_url: Annotated[str, _url("amqp", "amqps")] | None = Field(
         default=None, repr=False, description="RabbitMQ's address. Without it, the in-process bus is used."
@@ -91,6 +91,14 @@ class Settings(BaseSettings):
         default=None,
         repr=False,
         description="For `serve`: a system admin's token of your own making, in place of the one in the home folder.",
+    )
+    key: str | None = Field(
+        default=None,
+        repr=False,
+        description="For `serve`: long random text that encrypts channels' URLs. On SQLite the home folder has one.",
+    )
+    old_key: str | None = Field(
+        default=None, repr=False, description="For `serve`: the key before, while you change to another."
     )
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lower_case)] = Field(
         default="text", description="The form of the service log: text or json."

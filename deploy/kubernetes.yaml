@@ -1,7 +1,7 @@
 # Two schedulers and two workers, on a RabbitMQ and a PostgreSQL that you already have. Put your own image's name below, then:
 #
 #   kubectl create secret generic jobfabric --from-literal=broker-url=... --from-literal=database-url=... \
-#       --from-literal=first-token="$(openssl rand -hex 24)"
+#       --from-literal=first-token="$(openssl rand -hex 24)" --from-literal=key="$(openssl rand -hex 32)"
 #   kubectl apply --filename deploy/kubernetes.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -26,6 +26,7 @@ spec:
             - { name: JOBFABRIC_LOG_FORMAT, value: json }
             - { name: JOBFABRIC_BROKER_URL, valueFrom: { secretKeyRef: { name: jobfabric, key: broker-url } } }
             - { name: JOBFABRIC_DATABASE_URL, valueFrom: { secretKeyRef: { name: jobfabric, key: database-url } } }
+            - { name: JOBFABRIC_KEY, valueFrom: { secretKeyRef: { name: jobfabric, key: key, optional: true } } }
             - { name: JOBFABRIC_FIRST_TOKEN, valueFrom: { secretKeyRef: { name: jobfabric, key: first-token } } }
           ports: [{ name: http, containerPort: 8470 }]
           # The port opens only after the schema is migrated.

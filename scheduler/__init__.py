@@ -4,6 +4,7 @@ from .errors import Conflict, Forbidden, Gone, NotFound, Refused, StoreError
 from .operating import Operator
 from .service import Scheduler
 from .store.database import Database
+from .store.sealing import Keyring
 from .store.tables import DEFAULT_TENANT, SYSTEM_TENANT
 from .turn.enqueues import Request
 from .views import Reader
@@ -15,6 +16,7 @@ __all__ = [
     "Database",
     "Forbidden",
     "Gone",
+    "Keyring",
     "NotFound",
     "Operator",
     "Reader",

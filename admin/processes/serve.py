@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ...config import DefinitionError, Settings, locate, redact_url
 from ...config.files import default_source, is_file_here, read_sources
-from ...config.home import TOKEN_FILE
+from ...config.home import TOKEN_FILE, own_key
 from ...jobgroups.formats import FORMATS
-from ...scheduler import DEFAULT_TENANT, Database, Operator, Scheduler
+from ...scheduler import DEFAULT_TENANT, Database, Keyring, Operator, Scheduler
 from ...scheduler.notices import PING_SECONDS, Notifier, ping
 from ...scheduler.telemetry import exporting
 from ...scheduler.tokens import create_sign_in_code, ensure_first_token
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 # Transactions run on threads, and each wait for the database gives up the interpreter. By default it would take
 # five milliseconds to get it back from a busy event loop.
 SWITCH_SECONDS = 0.0005
+MIN_KEY_CHARS = 16
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,12 @@ async def started(
         check_port(settings)  # before anything has fired
         database = Database(settings.store_url)
         parts.push_async_callback(database.close)
+        keyring = await asyncio.to_thread(_keyring, settings, on_sqlite=database.path is not None)
         bus = await parts.enter_async_context(open_bus(settings))
         alone = not settings.broker_url and database.path is not None
-        scheduler = Scheduler(database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone)
+        scheduler = Scheduler(
+            database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone, keyring=keyring
+        )
         app = create_app(scheduler)
         await parts.enter_async_context(exporting(scheduler, app[STATE].metrics))
         await parts.enter_async_context(scheduler)
@@ -112,6 +116,15 @@ async def started(
         broker = redact_url(settings.broker_url or "the in-process bus")
         log.info("serving at %s, on %s and %s", url, database.path or redact_url(database.url), broker)
         yield Fabric(scheduler, worker, url, link)
+
+
+def _keyring(settings: Settings, *, on_sqlite: bool) -> Keyring:
+    """On PostgreSQL no key is ever made, since every scheduler would make another."""
+    if not (key := (settings.key or "").strip()):
+        key = own_key(settings.home) if on_sqlite else ""
+    elif len(key) < MIN_KEY_CHARS:
+        raise ValueError(f"JOBFABRIC_KEY needs {MIN_KEY_CHARS} or more random characters; try `openssl rand -hex 32`")
+    return Keyring(*filter(None, (key, (settings.old_key or "").strip()))) if key else Keyring()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ..definitions.tenants import find_tenant
 from ..errors import Conflict, NotFound, Refused
 from ..service import Scheduler
 from ..store import audit
+from ..store.channel_urls import NO_KEY, WRONG_KEY, open_url, seal_url
 from ..store.queries import Query, change
 from ..store.tables import channels, key_of
 from ..store.transaction import Tx
@@ -56,11 +57,13 @@ class Channels:
         """What is waiting for a channel of this name goes to the new URL at once. With `new`, it must have none."""
         key, url = key_of(self.tenant, check_name("channel", name)), url.strip()
         await services.check_url(self.tenant, url)
+        if not (keyring := self.scheduler.keyring):
+            raise Refused(f"a channel's URL is stored only encrypted, and there is no key; {NO_KEY}")
 
         def save(turn: Turn) -> None:
             find_tenant(turn.tx, self.tenant)
             urls = self._urls(turn.tx)
-            fresh = {"url": url, "send_at": 0, "tries": 0}
+            fresh = {"url": seal_url(keyring, key, url), "send_at": 0, "tries": 0}
             if name in urls and new:
                 raise Conflict(f"there is already a channel {name!r}; choose another name, or change its address")
             if name in urls:
@@ -70,7 +73,9 @@ class Channels:
             else:
                 raise Refused(f"a tenant has at most {MAX_CHANNELS} channels; delete one first")
             recover_channel_alerts(turn, [(self.tenant, name)])
-            self._audit(turn.tx, "set", name, urls.get(name), url)
+            self._audit(
+                turn.tx, "set", name, urls.get(name) and (open_url(keyring, key, urls[name]) or urls[name]), url
+            )
 
         await self.scheduler.act(save)
 
@@ -106,7 +111,8 @@ class Channels:
         """Send a notice now, and raise `Refused` if it was not delivered."""
 
         def begin(turn: Turn) -> str:
-            url = self._url(turn.tx, name)
+            if (url := open_url(self.scheduler.keyring, key_of(self.tenant, name), self._url(turn.tx, name))) is None:
+                raise Refused(f"the scheduler's key does not open the URL of the channel {name!r}; {WRONG_KEY}")
             self._audit(turn.tx, "test", name, None, None)
             return url
 

@@ -10,7 +10,9 @@ from sqlalchemy import bindparam, delete, exists, func, or_, select, update
 from ..store import alerts, tables
 from ..store.alerts import Alert
 from ..store.bulk import Update, among
+from ..store.channel_urls import open_url, openable
 from ..store.queries import Query, change, columns
+from ..store.sealing import Keyring
 from ..store.tables import channels, key_of, notices, tenants
 from ..store.transaction import Tx
 from ..turn.turn import Turn
@@ -39,7 +41,6 @@ _DUE = (
     channels.c.waiting.is_not(None),
     or_(channels.c.send_at <= bindparam("now"), channels.c.send_at > bindparam("latest")),
 )
-_ANY_WORK = select(or_(exists(select(notices.c.number)), exists(select(channels.c.key).where(*_DUE))))
 _TO_SEND = select(channels).where(*_DUE).order_by(channels.c.send_at).limit(bindparam("n"))
 _defaults = select(tenants.c.notify).where(tenants.c.name == notices.c.tenant).scalar_subquery()
 _OLDEST = Query(
@@ -62,13 +63,14 @@ class Delivery(NamedTuple):
 
     tenant: str
     channel: str
-    url: str
+    url: str | None  # None if what is stored is damaged
     batch: Pending
     held_until: float
 
 
-def has_work(tx: Tx) -> bool:
-    return bool(tx.value(_ANY_WORK, **_due_at(tx.now)))
+def has_work(tx: Tx, keyring: Keyring) -> bool:
+    due = select(channels.c.key).where(*_DUE, openable(keyring))
+    return bool(tx.value(select(or_(exists(select(notices.c.number)), exists(due))), **_due_at(tx.now)))
 
 
 def distribute_notices(turn: Turn) -> bool:
@@ -98,10 +100,16 @@ def distribute_notices(turn: Turn) -> bool:
     return len(oldest) == NOTICES_PER_TURN
 
 
-def take_deliveries(turn: Turn, most: int) -> list[Delivery]:
-    rows, until = turn.tx.rows(_TO_SEND, n=most, **_due_at(turn.now)), turn.now + HOLD_SECONDS
+def take_deliveries(turn: Turn, keyring: Keyring, most: int) -> list[Delivery]:
+    """A channel that was sealed with another key is left, with its notices, to a scheduler that has that key."""
+    rows, until = turn.tx.rows(_TO_SEND.where(openable(keyring)), n=most, **_due_at(turn.now)), turn.now + HOLD_SECONDS
     _hold(turn.tx, [(until, row.key) for row in rows])
-    return [Delivery(row.tenant, row.name, row.url, read_pending(row.waiting).next_batch(), until) for row in rows]
+    return [
+        Delivery(
+            row.tenant, row.name, open_url(keyring, row.key, row.url), read_pending(row.waiting).next_batch(), until
+        )
+        for row in rows
+    ]
 
 
 def record_outcome(turn: Turn, delivery: Delivery, failure: str | None) -> None:

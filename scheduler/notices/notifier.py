@@ -46,13 +46,14 @@ class Notifier:
         if self._closed:
             return []
         await self._follow_routing()
-        if not await scheduler.database.read(deliveries.has_work):
+        if not await scheduler.database.read(partial(deliveries.has_work, keyring=scheduler.keyring)):
             return []
         self._routing = None  # a notice may go unheard although its schedule names a channel by now
         for _ in range(MAX_DISTRIBUTING_TURNS):
             if not await scheduler.act(deliveries.distribute_notices):
                 break
-        taken = await scheduler.act(partial(deliveries.take_deliveries, most=MAX_AT_ONCE - len(self._sending)))
+        room = MAX_AT_ONCE - len(self._sending)
+        taken = await scheduler.act(partial(deliveries.take_deliveries, keyring=scheduler.keyring, most=room))
         begun = [asyncio.create_task(self._deliver(delivery)) for delivery in taken if not self._closed]
         for task in begun:
             self._sending.add(task)
@@ -77,6 +78,8 @@ class Notifier:
     async def _deliver(self, delivery: Delivery) -> None:
         message, failure = delivery.batch.message(delivery.tenant, self._scheduler.now()), None
         try:
+            if delivery.url is None:
+                raise services.Undelivered("its stored URL is damaged")
             await services.send(delivery.tenant, delivery.url, message)
         except services.Undelivered as cause:
             failure = str(cause)

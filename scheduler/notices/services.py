@@ -33,7 +33,7 @@ class Undelivered(Exception):
 
 def conceal(url: str) -> str:
     """Only the scheme is sure to be no secret: services keep their tokens in the host, the path or the query."""
-    return f"{url.partition('://')[0]}://***"
+    return f"{url.partition(':')[0]}://***"
 
 
 async def check_url(tenant: str, url: str) -> None:

@@ -24,19 +24,21 @@ class OtherBroker(BusError):
         )
 
 
-async def join(database: Database, bus: Bus, own: Peer) -> None:
-    """Raises `BusError` if another fabric is live on the virtual host, or this one on another."""
+async def join(database: Database, bus: Bus, own: Peer) -> str:
+    """Gives the fabric's name. Raises `BusError` if another is live on the virtual host, or this one on another."""
 
     def appear(tx: Tx) -> None:
         fabric.note_peer(tx, own._replace(seen_at=tx.now))
 
-    await bus.join(await database.read(fabric.name), own.id)
+    name = await database.read(fabric.name)
+    await bus.join(name, own.id)
     await database.write(appear)
     try:
         await _refuse_strangers(database, bus, own)
     except BusError:
         await database.write(lambda tx: fabric.forget_peers(tx, [own.id]))
         raise
+    return name
 
 
 async def _refuse_strangers(database: Database, bus: Bus, own: Peer) -> None:

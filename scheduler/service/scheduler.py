@@ -18,9 +18,11 @@ from ..rules.parameters import Formats
 from ..rules.plan import PREPARE_SECONDS
 from ..store import fabric
 from ..store.audit import SCHEDULER
+from ..store.channel_urls import seal_stored
 from ..store.database import Database
 from ..store.migrate import migrate
 from ..store.postgresql import FROZEN_SECONDS, end_frozen_turns
+from ..store.sealing import Keyring
 from ..turn.sessions import PROBES_PER_LEASE, give_up_all
 from ..turn.steps import Taken
 from ..turn.turn import Context
@@ -48,13 +50,22 @@ class Scheduler:
     """Any number may share a database and a bus. It opens and closes neither."""
 
     def __init__(
-        self, database: Database, bus: Bus, *, lease: float = 30.0, formats: Formats | None = None, alone: bool = False
+        self,
+        database: Database,
+        bus: Bus,
+        *,
+        lease: float = 30.0,
+        formats: Formats | None = None,
+        alone: bool = False,
+        keyring: Keyring | None = None,
     ) -> None:
         """`formats` check text parameters. `alone` promises that no worker of an earlier process is alive."""
         self.database = database
         self.bus = bus
         self.lease = lease
         self.catalog = Catalog(formats or {})
+        self.keyring = keyring or Keyring()
+        self.name = ""  # of the fabric, which all its schedulers share
         self._alone = alone
         self._peer = fabric.Peer(secrets.token_hex(8), socket.gethostname(), bus.virtual_host, 0.0, 0, None)
         self._tasks = tasks = Tasks()
@@ -94,7 +105,8 @@ class Scheduler:
 
     async def __aenter__(self) -> Self:
         await self.database.upkeep(migrate)
-        await join(self.database, self.bus, self._peer)
+        await seal_stored(self.database, self.keyring)
+        self.name = await join(self.database, self.bus, self._peer)
         for loop in (self._serial, self._work, self._enqueues):
             self._tasks.spawn(loop.run())
         try:

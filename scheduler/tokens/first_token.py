@@ -4,10 +4,10 @@ import asyncio
 import fcntl
 import os
 import secrets
-import tempfile
 from functools import partial
 from pathlib import Path
 
+from ...config.home import write_privately
 from ..errors import Refused
 from ..service import Scheduler
 from ..store import audit
@@ -39,7 +39,7 @@ async def ensure_first_token(scheduler: Scheduler, path: Path, given: str | None
         secret = path.read_text(errors="replace").strip() if path.exists() else ""
         while not (_is_usable(secret) and await scheduler.database.write(partial(_adopt, secret=secret))):
             secret = new_secret()
-            _write_privately(path, f"{secret}\n")
+            write_privately(path, f"{secret}\n")
         if path.stat().st_mode & 0o077:
             path.chmod(0o600)
         return secret
@@ -58,9 +58,3 @@ def _adopt(tx: Tx, secret: str) -> bool:
         add_token(tx, secret, SYSTEM_TENANT, name, Rights("admin"), audit.SCHEDULER, None)
         name = f"{FIRST_NAME}-{secrets.token_hex(3)}"  # for the next try, if the name was taken
     return token.state(tx.now) == "active"
-
-
-def _write_privately(path: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=f".{path.name}", delete=False) as file:  # mode 0600
-        file.write(text)
-    Path(file.name).replace(path)

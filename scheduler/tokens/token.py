@@ -110,8 +110,16 @@ def add_token(
     tx: Tx, secret: str, tenant: str, name: str, rights: Rights, by: str, expires_at: float | None
 ) -> Token | None:
     """None if the name or the secret is taken."""
-    made = {"created_at": tx.now, "created_by": by, "expires_at": expires_at}
-    token = Token(secrets.token_hex(6), digest(secret), tenant, name, **rights._asdict() | made)
+    token = Token(
+        secrets.token_hex(6),
+        digest(secret),
+        tenant,
+        name,
+        created_at=tx.now,
+        created_by=by,
+        expires_at=expires_at,
+        **rights._asdict(),
+    )
     _insert(tx, [msgspec.structs.astuple(token)])
     if find_token(tx, secret) != token:
         return None

@@ -201,7 +201,9 @@ class Reader:
         return await self._read(audit.audit_list, wanted, PageRequest(limit, cursor))
 
     async def status(self) -> a.Status:
-        return await self._read(status.status, self.scheduler.bus.connected, self.scheduler.trouble)
+        return await self._read(
+            status.status, self.scheduler.bus.connected, self.scheduler.trouble, self.scheduler.keyring
+        )
 
     async def overview(self) -> a.Overview:
         return await self._read(overview.overview)

@@ -1,11 +1,13 @@
 """Whether all is well for a tenant, and if not, what is wrong."""
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, true
 
 from ...config import answers as a
 from ..rules.states import Hold
+from ..store.channel_urls import NO_KEY, WRONG_KEY, is_clear, open_url
 from ..store.fabric import lagging_peers
 from ..store.indexed import LINED_UP
+from ..store.sealing import Keyring
 from ..store.tables import DEFAULT_TENANT, SYSTEM_TENANT, alerts, channels, live, tenants
 from .alerts import OPEN, count_open, count_undone, other_tenants_with_alerts
 from .registry import workers
@@ -13,11 +15,12 @@ from .runs import made_ahead
 from .schedules import count_by_state
 from .view import View, from_json, instant
 
+CHANNELS_NAMED = 10
 # The kinds of alert whose names do not say what became of a run.
 UNDONE = {"timed_out": "timed out", "stopped": "cut short", "skips": "skipped", "prerequisite": "without prerequisites"}
 
 
-def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
+def status(view: View, broker_ok: bool, trouble: str | None, keyring: Keyring) -> a.Status:
     schedules, open_alerts, c = count_by_state(view), count_open(view), live.c
     unfinished = select(c.state, func.count()).where(c.tenant == view.tenant, ~made_ahead(view)).group_by(c.state)
     if trouble and not view.system:
@@ -29,10 +32,12 @@ def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
     undone = count_undone(view)
     held_back = select(func.count()).where(LINED_UP, c.hold == Hold.PAUSE, view.owns(c.plan), c.ready_at <= view.now)
     lagging = lagging_peers(view.tx)
+    unopened, clear = _channels_by_key(view, keyring, whole)
     checks = {
         f"the scheduler cannot take turns: {trouble}": trouble,
         f"a scheduler cannot keep up: {lagging and lagging[0].behind}": lagging,
         "the broker is out of reach": not broker_ok,
+        f"the key does not open the URL of a channel, so its notices wait: {unopened}; {WRONG_KEY}": unopened,
         f"{_some(open_alerts, 'alert')} open": open_alerts,
         f"work was not done: {', '.join(f'{n:,} {UNDONE.get(kind, kind)}' for kind, n in undone.items())}": undone,
         f"{_some(schedules.get('error', 0), 'schedule')} in error": schedules.get("error"),
@@ -43,7 +48,7 @@ def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
     return {
         "healthy": not problems,
         "problems": problems,
-        "warnings": _where_alerts_are_lost(view),
+        "warnings": _where_alerts_are_lost(view) + [f"channels' URLs are stored in the clear; {NO_KEY}"] * clear,
         "tenant": view.tenant,
         "now": instant(view.now),
         "database": view.tx.connection.dialect.name,
@@ -57,6 +62,14 @@ def status(view: View, broker_ok: bool, trouble: str | None) -> a.Status:
         "schedules": schedules,
         "runs": dict(sorted(view.tx.rows(unfinished))),
     }
+
+
+def _channels_by_key(view: View, keyring: Keyring, whole: bool) -> tuple[str, bool]:
+    """The first of those that this scheduler cannot open, and whether any is not sealed at all."""
+    c = channels.c
+    rows = view.tx.rows(select(c.key, c.url).where(true() if whole else view.owns(c.key)).order_by(c.key))
+    unopened = [key.removeprefix(view.key("")) for key, url in rows if open_url(keyring, key, url) is None]
+    return ", ".join(unopened[:CHANNELS_NAMED]), any(is_clear(url) for _, url in rows)
 
 
 def _where_alerts_are_lost(view: View) -> list[str]:

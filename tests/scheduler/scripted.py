@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from jobfabric.broker import messages
 from jobfabric.broker.messages import Claim, GroupSpec, JobSpec, Probe, Register, Report, Update
-from jobfabric.scheduler import Database, Operator, Scheduler
+from jobfabric.scheduler import Database, Keyring, Operator, Scheduler
 from jobfabric.scheduler.service import conditions
 from jobfabric.scheduler.store import records, runs, tables
 
@@ -107,7 +107,9 @@ class ScriptedFabric:
         self.now = START
         self.bus = bus
         self.database = Database(database_url, clock=lambda: self.now)
-        self.scheduler = Scheduler(self.database, bus, lease=LEASE, formats=formats)
+        self.scheduler = Scheduler(
+            self.database, bus, lease=LEASE, formats=formats, keyring=Keyring("a key for the tests")
+        )
         self.admin = self.operator("default")
         self.workers = []
         self.events = []

@@ -100,6 +100,7 @@ class Commands:
             "JOBFABRIC_LISTEN": f"127.0.0.1:{free_port()}",
             "JOBFABRIC_BROKER_URL": broker_url or "",
             "JOBFABRIC_DATABASE_URL": database_url or "",
+            "JOBFABRIC_KEY": "a key that the schedulers share" if database_url else "",
             "PYTHONDONTWRITEBYTECODE": "",  # or each of many short processes would compile all that it imports
             **env,
         }

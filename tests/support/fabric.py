@@ -15,11 +15,12 @@ from pathlib import Path
 from jobfabric.admin import Client
 from jobfabric.admin.api import HttpServer, create_app
 from jobfabric.broker import AmqpBus, MemoryBus
-from jobfabric.scheduler import Database, Scheduler
+from jobfabric.scheduler import Database, Keyring, Scheduler
 from jobfabric.scheduler.tokens import ensure_first_token
 from jobfabric.workers.worker import Worker
 
 DEADLINE = 60
+KEY = "a key that all fabrics of the tests share"
 
 
 class Clock:
@@ -102,7 +103,9 @@ class Fabric:
     async def _open(self):
         enter = self._stack.enter_async_context
         self._stack.push_async_callback(self._database.close)
-        self.scheduler = await enter(Scheduler(self._database, await self._bus(), lease=self._lease))
+        self.scheduler = await enter(
+            Scheduler(self._database, await self._bus(), lease=self._lease, keyring=Keyring(KEY))
+        )
         self.token = await ensure_first_token(self.scheduler, self.home / "token")
         self.app = self._make_app(self.scheduler)
         self.url = (await enter(HttpServer(self.app, "127.0.0.1", 0))).url

@@ -337,7 +337,13 @@ async def test_a_secret_stays_on_the_worker_and_with_its_tenant(fabric, tmp_path
 
 
 async def test_jobs_do_not_inherit_the_credentials_of_schedulers_and_operators(fabric, monkeypatch):
-    withheld = ["JOBFABRIC_DATABASE_URL", "JOBFABRIC_TOKEN", "JOBFABRIC_FIRST_TOKEN", "jobfabric_ping_url"]
+    withheld = [
+        "JOBFABRIC_DATABASE_URL",
+        "JOBFABRIC_TOKEN",
+        "JOBFABRIC_FIRST_TOKEN",
+        "JOBFABRIC_KEY",
+        "jobfabric_ping_url",
+    ]
     for name in [*withheld, "SHOP_URL"]:
         monkeypatch.setenv(name, "private")
     scheduler = await fabric()

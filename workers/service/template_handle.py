@@ -18,7 +18,10 @@ from .channel import Channel
 EXIT_SECONDS = 5.0
 
 # The scheduler's and the operator's credentials. A worker finds them whenever it shares their shell or process.
-_WITHHELD = {f"JOBFABRIC_{name}" for name in ("DATABASE_URL", "TOKEN", "FIRST_TOKEN", "PING_URL")}
+_WITHHELD = {
+    f"JOBFABRIC_{name}"
+    for name in ("DATABASE_URL", "TOKEN", "FIRST_TOKEN", "PING_URL", "KEY", "OLD_KEY", "OIDC_CLIENT_SECRET")
+}
 
 
 class TemplateHandle:

@@ -1,0 +1,41 @@
+"""Secrets that the database holds only encrypted, under a key that it never sees."""
+
+import os
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+NONCE_BYTES = 12
+
+
+class Keyring:
+    """The first key seals, and any of them opens. A key is random text, so a slow derivation would add nothing.
+
+    What is sealed reads `MARK:DATA`, where the mark tells the key. It opens only for the `place` that it was sealed
+    for, so that a copy in another row is of no use.
+    """
+
+    def __init__(self, *keys: str) -> None:
+        derived = (HKDF(SHA256(), 36, None, b"jobfabric key").derive(key.encode(errors="replace")) for key in keys)
+        self._ciphers = {each[32:].hex(): AESGCM(each[:32]) for each in derived}
+        self.marks = list(self._ciphers)
+
+    def __bool__(self) -> bool:
+        return bool(self.marks)
+
+    def seal(self, text: str, place: str) -> str:
+        mark, nonce = self.marks[0], os.urandom(NONCE_BYTES)
+        data = nonce + self._ciphers[mark].encrypt(nonce, text.encode(), place.encode())
+        return f"{mark}:{urlsafe_b64encode(data).decode().rstrip('=')}"
+
+    def open(self, sealed: str, place: str) -> str | None:
+        """None if it was sealed with another key, or has been changed."""
+        mark, _, encoded = sealed.partition(":")
+        with suppress(KeyError, ValueError, InvalidTag):
+            data = urlsafe_b64decode(encoded + "==")
+            return self._ciphers[mark].decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], place.encode()).decode()
+        return None
