@@ -1,11 +1,12 @@
 """Every page's code runs, its definitions load, its commands parse and its links lead somewhere."""
 
-import ast
 import inspect
 import re
 import shlex
+import sys
 import tomllib
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import entry_points
 from itertools import takewhile
 from urllib.parse import unquote, urlsplit
@@ -16,9 +17,19 @@ import pytest
 from jobfabric.config import load_definitions
 from jobfabric.workers.loading import ENTRY_POINTS, jobs_by_name, load_groups
 from tests.docs.pages import PAGES, PROJECT, anchors, blocks, inline
-from tests.support.commands import parse
+from tests.support.commands import Commands, parse
 
 NEEDS_A_SERVER = re.compile(r"Client\(|Observer\(|pika\.")
+LEFT_TO_THE_READER = """
+import os
+from jobfabric.broker import Observer
+url, show, load_position, save_position = os.environ["JOBFABRIC_BROKER_URL"], print, lambda: 0, int
+"""
+BROKEN_JOB = """
+from jobfabric.workers import JobGroup
+broken = JobGroup("broken")
+broken.job(name="fail")(lambda: 1 / 0)
+"""
 COMMAND = re.compile(r"(?:^(?:\$ )?|&& |exec \S+ |bin/|=\S+ )jobfabric ((?:\\\n|.)+)", re.MULTILINE)
 
 
@@ -29,19 +40,43 @@ def pages_with(*languages):
 
 @pages_with("python")
 def test_python_runs(page, tmp_path, monkeypatch, request):
-    """A page's blocks are one program, beside a jobs.toml. Of a block that talks to a server, only the imports run."""
+    """A page's blocks are one program, beside a jobs.toml. Those that talk to a server have a test of their own."""
     monkeypatch.chdir(tmp_path)
     for block in list(blocks(page, "toml"))[:1]:
         (tmp_path / "jobs.toml").write_text(block.text)
     program = {"__name__": "example"}
     for block in blocks(page, "python"):
-        tree = ast.parse("\n" * block.line + block.text, page)
-        if NEEDS_A_SERVER.search(block.text):
-            tree.body = [each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
-        exec(compile(tree, page, "exec"), program)
+        if not NEEDS_A_SERVER.search(block.text):
+            exec(compile("\n" * block.line + block.text, page, "exec"), program)
     for name, test in list(program.items()):
         if name.startswith("test_"):
             test(*map(request.getfixturevalue, inspect.signature(test).parameters))
+
+
+def test_python_that_talks_to_a_server_runs(tmp_path, broker_url, migrated_database_url):
+    """Each block is a program. It ends well, or it is an observer and shows a run that fails."""
+    with Commands(tmp_path, broker_url, migrated_database_url) as jobfabric:
+        jobfabric.start_fabric(PROJECT / "examples/library.py", jobfabric.write("broken.py", BROKEN_JOB))
+        jobfabric.run("tenant", "create", "acme")
+        programs = [
+            jobfabric.start(
+                jobfabric.write(f"{page.stem}-{block.line}.py", LEFT_TO_THE_READER + block.text),
+                program=sys.executable,
+                PYTHONUNBUFFERED="1",
+            )
+            for page in PAGES
+            for block in blocks(page, "python")
+            if NEEDS_A_SERVER.search(block.text)
+        ]
+        with jobfabric.client("acme") as client:
+            failed = []
+
+            def has_worked(program):
+                failed.append(client.wait(client.enqueue("broken/fail"))["id"])
+                return program.popen.poll() == 0 or any(run_id in program.output for run_id in failed)
+
+            for program in programs:
+                program.wait_until(partial(has_worked, program))
 
 
 @pages_with("toml")

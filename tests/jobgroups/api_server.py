@@ -30,6 +30,19 @@ def documented_rules():
     return yaml.safe_load("\n".join(re.findall(r"- { apiGroups: .*", text)))
 
 
+def write_kubeconfig(folder, url, certificates, **tokens):
+    """With a context for each user, of which the first is current. Gives its path."""
+    first = next(iter(tokens))
+    config = {
+        "current-context": first,
+        "clusters": [{"name": "c", "cluster": {"server": url, "certificate-authority": str(certificates.authority)}}],
+        "users": [{"name": user, "user": {"token": token}} for user, token in tokens.items()],
+        "contexts": [{"name": n, "context": {"cluster": "c", "user": n, "namespace": "usual"}} for n in tokens],
+    }
+    (path := folder / f"{first}.kubeconfig").write_text(json.dumps(config))
+    return str(path)
+
+
 class Refusal(Exception):
     pass
 

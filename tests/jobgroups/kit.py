@@ -1,5 +1,8 @@
 """A worker's configuration file, windows that stay open during a `with` block, and a plain client for their queues."""
 
+import contextlib
+import subprocess
+import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +11,8 @@ import pika
 import rtoml
 
 from jobfabric.workers.testing import run_job
-from tests.support import eventually
+from tests.support import eventually, free_port
+from tests.support.processes import listening
 from tests.support.services import connect_to_broker
 
 
@@ -28,6 +32,21 @@ def put(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+@contextlib.contextmanager
+def imap_server(certificates):
+    """Gives the port of a server whose one user is ada, with the password hunter2."""
+    port = free_port()
+    command = [sys.executable, "-c", "from pymap.main import main; main()", "--no-service", "managesieve"]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
+    command += ["--cert", certificates.server_certificate, "--key", certificates.server_key]
+    with subprocess.Popen([*command, "dict", "--demo-user", "ada", "--demo-password", "hunter2"]) as server:
+        try:
+            eventually(lambda: listening(port))
+            yield port
+        finally:
+            server.kill()
 
 
 class Running:

@@ -1,6 +1,5 @@
 """An imported CronJob's runs, against a stand-in for the API server."""
 
-import json
 import sys
 import tomllib
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from jobfabric.config import import_kubernetes
 from jobfabric.jobgroups.kubernetes import following, run
 from jobfabric.workers import Context
 from jobfabric.workers.testing import run_job
-from tests.jobgroups.api_server import NOW, TOKEN, ApiServer
+from tests.jobgroups.api_server import NOW, TOKEN, ApiServer, write_kubeconfig
 from tests.jobgroups.kit import Running, configure
 from tests.support import eventually
 from tests.support.certificates import Certificates
@@ -45,22 +44,11 @@ def cluster(certificates, monkeypatch, tmp_path):
     """Its `configure` changes keys of the imported table."""
     monkeypatch.setattr(following, "POLL_SECONDS", 0.01)
     with ApiServer(certificates) as server:
-        kubeconfig = {
-            "current-context": "here",
-            "clusters": [
-                {"name": "c", "cluster": {"server": server.url, "certificate-authority": str(certificates.authority)}}
-            ],
-            "users": [{"name": "worker", "user": {"token": TOKEN}}, {"name": "stranger", "user": {"token": "old"}}],
-            "contexts": [
-                {"name": "here", "context": {"cluster": "c", "user": "worker", "namespace": "usual"}},
-                {"name": "stranger", "context": {"cluster": "c", "user": "stranger"}},
-            ],
-        }
-        (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+        kubeconfig = write_kubeconfig(tmp_path, server.url, certificates, worker=TOKEN, stranger="old")
 
         def configure_table(**keys):
             table = tomllib.loads(import_kubernetes(CRON_JOB).worker_config)["kubernetes"]["bill-run"]
-            table |= {"kubeconfig": str(tmp_path / "kubeconfig")} | keys
+            table |= {"kubeconfig": kubeconfig} | keys
             configure(monkeypatch, tmp_path, {"kubernetes": {"bill-run": {k: v for k, v in table.items() if v}}})
 
         server.configure = configure_table

@@ -3,7 +3,6 @@
 There is no node, so the tests play the kubelet: they write the pods' status, and no container runs.
 """
 
-import json
 import shutil
 import ssl
 import subprocess
@@ -16,7 +15,7 @@ import yaml
 
 from jobfabric.jobgroups.kubernetes import following, run
 from jobfabric.workers.testing import run_job
-from tests.jobgroups.api_server import documented_rules
+from tests.jobgroups.api_server import documented_rules, write_kubeconfig
 from tests.jobgroups.kit import Running, configure
 from tests.support import Certificates, eventually, free_port
 from tests.support.processes import kill_tree, listening
@@ -79,15 +78,7 @@ class ControlPlane:
         )
 
     def kubeconfig(self, user):
-        cluster = {"server": self.url, "certificate-authority": str(self.certificates.authority)}
-        config = {
-            "current-context": "here",
-            "clusters": [{"name": "c", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": user}}],
-            "contexts": [{"name": "here", "context": {"cluster": "c", "user": user}}],
-        }
-        (path := self.folder / f"{user}.kubeconfig").write_text(json.dumps(config))
-        return str(path)
+        return write_kubeconfig(self.folder, self.url, self.certificates, **{user: user})
 
     def create(self, path, name, **fields):
         self.http.post(path, json={"metadata": {"name": name}, **fields}).raise_for_status()

@@ -6,7 +6,6 @@ import imaplib
 import json
 import re
 import ssl
-import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -20,10 +19,9 @@ from imapclient import IMAPClient
 
 from jobfabric.jobgroups.mail import inbound, outbound
 from jobfabric.workers.testing import run_job
-from tests.jobgroups.kit import Queues, Running, configure
-from tests.support import eventually, free_port
+from tests.jobgroups.kit import Queues, Running, configure, imap_server
+from tests.support import free_port
 from tests.support.certificates import Certificates
-from tests.support.processes import listening
 
 LOGIN = {"user": "ada", "password": "secret:mail"}
 SECRETS = {"mail": "hunter2"}
@@ -338,16 +336,8 @@ def test_a_login_that_oauth_does_not_grant_fails_the_run(smtp, queues, provider,
 
 @pytest.fixture(scope="module")
 def imap_port(certificates):
-    port = free_port()
-    command = [sys.executable, "-c", "from pymap.main import main; main()", "--no-service", "managesieve"]
-    command += ["--host", "127.0.0.1", "--port", str(port)]
-    command += ["--cert", certificates.server_certificate, "--key", certificates.server_key]
-    with subprocess.Popen([*command, "dict", "--demo-user", "ada", "--demo-password", "hunter2"]) as server:
-        try:
-            eventually(lambda: listening(port))
-            yield port
-        finally:
-            server.kill()
+    with imap_server(certificates) as port:
+        yield port
 
 
 class Mailbox:

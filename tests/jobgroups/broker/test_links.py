@@ -80,9 +80,7 @@ def test_an_api_without_the_links_resources_names_the_plugins(here, node, config
 
 
 def test_the_jms_bridge_speaks_amqp_1_0_in_both_directions(here, node, configure):
-    # AMQP 1.0 reaches the default virtual host.
-    address = f"/amq/queue/{here.name}" if here.version < 4 else f"/queues/{here.name}"
-    here.http.put(f"queues/%2F/{here.name}", json={"durable": True}).raise_for_status()
+    address = here.amqp_1_0_address()
     for direction, queue in (("outbound", "in"), ("inbound", "out")):
         here.declare(queue)
         configure(f'[jms-bridges.{direction}]\ndirection = "{direction}"\nqueue = "{queue}"\naddress = "{address}"')
