@@ -13,8 +13,9 @@ from ..timetable import Timetable
 from .catalog import Catalog
 from .rules.families import Family, stem
 from .rules.flows import SEVERAL, Firing, Flows, counts, current
-from .rules.forecast import Outlook, forecast, usual_seconds
 from .rules.moves import MAX_SHIFT_SECONDS, firing_on
+from .rules.one_offs import read_one_offs
+from .rules.outlooks import Outlook, outlooks, usual_seconds
 from .rules.plan import Plan, signal_key
 from .rules.run import STAMP_CHARS, Run, run_id
 from .rules.states import State
@@ -144,9 +145,9 @@ class FlowRecords:
             if run and run.state not in (State.SKIPPED, State.STOPPED) and not (only_after_failure and run.is_held):
                 coming[key] = run
             elif not run and not only_after_failure and all(each in coming for each in after[key]):
-                at = self.time_of(key, firing) if self.flows.is_root(key) else 0
+                at = self.due_at(key, firing) if self.flows.is_root(key) else 0
                 coming |= {key: at} if at is not None and (not at or at > self._tx.now) else {}
-        return forecast(after, coming, {key: self.usual_seconds(key) for key in coming}, self._tx.now)
+        return outlooks(after, coming, {key: self.usual_seconds(key) for key in coming}, self._tx.now)
 
     def lacking_signals(self, run: Run) -> list[str]:
         """One that its schedule no longer names could not be given."""
@@ -163,11 +164,11 @@ class FlowRecords:
 
     def without_record(self, key: str, firing: Firing) -> Input:
         """How a root stands in a firing for which it has no run."""
-        plan, at = self.flows.plans[key], self.time_of(key, firing)
+        plan, at = self.flows.plans[key], self.due_at(key, firing)
         if at is None:
             return lacking(plan, firing, Standing.ABSENT)
         if at > self._tx.now or (plan.next_at is not None and at >= plan.next_at):
-            return Input(Standing.COMING, run_id(plan.name, at))
+            return Input(Standing.COMING, run_id(plan.name, self.time_of(key, firing) or at))
         is_new = not plan.pauses and plan.active_since is not None and at < plan.active_since
         return lacking(plan, firing, Standing.ABSENT if is_new else Standing.DROPPED)
 
@@ -182,6 +183,14 @@ class FlowRecords:
                 at = at if timetable.last_until(at) == at else None
             self._times[key, firing] = at
         return self._times[key, firing]
+
+    def due_at(self, key: str, firing: Firing) -> int | None:
+        """As `time_of`, or else the time to which a person has moved it."""
+        at = self.time_of(key, firing)
+        for each in read_one_offs(self.flows.plans[key].one_offs):
+            if each.to and (each.at == at if each.at else not firing.stamp and each.business_date == firing.day):
+                return each.to
+        return at
 
     def fires_on(self, key: str, day: date) -> bool:
         """Whether the step has a firing for a business date. One that only people run may have any."""

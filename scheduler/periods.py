@@ -15,6 +15,7 @@ from .catalog import Catalog, data_of
 from .rules.moves import (
     Move,
     Moves,
+    OneOff,
     Pair,
     Pairings,
     find_pairs,
@@ -27,6 +28,7 @@ from .rules.moves import (
     timetable_number,
     was_moved_by_data,
 )
+from .rules.one_offs import follow_change, read_one_offs
 from .rules.plan import Plan
 from .rules.run import Run, run_id
 from .rules.states import Trigger
@@ -52,6 +54,7 @@ class Retiming(NamedTuple):
 class Retimed:
     moves: Moves
     taken: dict[int, str] = field(default_factory=dict)  # for each firing that will be skipped, the run in its place
+    one_offs: tuple[OneOff, ...] = ()
 
 
 class Periods:
@@ -123,7 +126,9 @@ class Periods:
             if reread := self._moves_for_new_data(change, found[plan.key, plan.accounted_through]):
                 coming = tuple(move for _, move in sorted({move.at: move for move in (*reread, *coming)}.items()))
             skipped = {move.at: id_ for move in coming for id_ in reversed(move.runs) if id_ in taken}
-            retimed[plan.key] = Retimed(Moves(coming, plan.moved.again_at), skipped)
+            moves = Moves(coming, plan.moved.again_at)
+            moves, one_offs = follow_change(self.pairings, read_one_offs(plan.one_offs), timing, moves, boundary)
+            retimed[plan.key] = Retimed(moves, skipped, one_offs)
         return retimed
 
     def _is_gone(self, plan: Plan, firing: float | None) -> bool:
@@ -141,14 +146,15 @@ class Periods:
             if firing and firing > boundary and stands_for_firing(run, plan.timing):
                 moves.append(Move(firing, run.business_date, (run.id,)))
         coming = int(plan.next_at or 0)
-        if coming > boundary and all(move.at != coming for move in plan.moved.coming) and self._is_gone(plan, coming):
+        if coming > boundary and all(move.at != coming for move in plan.irregular) and self._is_gone(plan, coming):
             after = max(plan.accounted_through, plan.active_since or boundary)
             moves += filter(None, [lost_firing(timetable, plan.timing, coming, after, boundary)])
         return moves
 
     def ask_taken(self, of: Iterable[Plan]) -> Later[defaultdict[str, dict[int, str]]]:
         """For each plan, the firings that are due and whose work another run has taken, each with that run's id."""
-        due = [(plan, move) for plan in of if plan.moves for move in plan.moved.coming if move.at <= self._tx.now]
+        irregular = (plan for plan in of if plan.moves or plan.one_offs)
+        due = [(plan, move) for plan in irregular for move in plan.irregular if move.at <= self._tx.now]
 
         def by_plan(known: Mapping[tuple[str, str], Run]) -> defaultdict[str, dict[int, str]]:
             taken: defaultdict[str, dict[int, str]] = defaultdict(dict)

@@ -1,5 +1,6 @@
 """Expressions, zones and calendars: when a schedule fires. Nothing here reads the clock."""
 
+from .blackouts import Blackout, Blackouts, Spell
 from .calendars import Calendar, CalendarType
 from .durations import format_duration, jitter, parse_duration
 from .errors import TimetableError, nearest
@@ -12,12 +13,15 @@ from .zones import data_version, get_zone
 
 __all__ = [
     "MAX_SHIFT",
+    "Blackout",
+    "Blackouts",
     "Cadence",
     "Calendar",
     "CalendarType",
     "Firing",
     "OnClosedDay",
     "Pairing",
+    "Spell",
     "Timetable",
     "TimetableError",
     "check_when",

@@ -24,7 +24,7 @@ class FlowStep(TypedDict):
     run: Run | None
     due_at: Instant | None  # of a root's firing that is still to come
     usual_duration: float | None  # in seconds
-    finishes_at: Instant | None  # as forecast, if it has yet to
+    finishes_at: Instant | None  # as expected, if it has yet to
 
 
 class FlowSignal(TypedDict):

@@ -61,7 +61,7 @@ def split_stretch(stretch: Run, timetable: Timetable, firings: Iterable[int], no
     stretch.through = last
     for part in (stretch, *made):
         part.firings = 1 + timetable.count_between(part.planned_at, part.through or first)
-        close_stretch(part, cause, now)
+        close_stretch(part, cause, now, stretch.state)
     return made
 
 

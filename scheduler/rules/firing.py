@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from ...timetable import Spell
+from .blackouts import fell_in, holds_until
+from .holds import blackout_over
 from .moves import Course, Move, timetable_number
 from .plan import BACKLOG, ON_TIME, OUTAGE, PREPARE_SECONDS, SLOT_PATIENCE, Plan
 from .policy import HALF_THE_GAP
-from .run import Origin, Run, Unfinished, instant_text
+from .run import Origin, Run, Unfinished, instant_text, run_id
 from .states import Hold, State, Trigger
 from .transitions import expire
 
@@ -36,6 +39,8 @@ class Fired:
     runs: list[Run] = field(default_factory=list)
     missed: list[tuple[Plan, Run, int | None]] = field(default_factory=list)  # with the record that it continues
     replaced: list[tuple[str, str]] = field(default_factory=list)  # plan key, and the run that takes over
+    # By plan key: what a blackout holds from before this planned time gives way.
+    overtaken: dict[str, tuple[Plan, Spell, float]] = field(default_factory=dict)
 
 
 def decide(plan: Plan, course: Course, unfinished: list[Unfinished], worker: bool, moment: Moment, out: Fired) -> None:
@@ -68,6 +73,18 @@ def decide(plan: Plan, course: Course, unfinished: list[Unfinished], worker: boo
     _fire_due(plan, course, unfinished, due, moment, out)
 
 
+def fire_through(
+    plan: Plan, course: Course, last: float, unfinished: list[Unfinished], worker: bool, moment: Moment, out: Fired
+) -> None:
+    """Account for the due firings up to `last`, without waiting for a worker."""
+    assert plan.next_at is not None
+    in_outage = plan.next_at <= moment.down_until and (plan.lag == ON_TIME or plan.next_at > moment.down_from)
+    if in_outage or plan.lag == OUTAGE or not worker:
+        too_old = _too_old(plan, course, last, moment.now - plan.jitter)
+        miss_through(plan, course, too_old, _cause(plan, moment), moment.now, out)
+    _fire_due(plan, course, unfinished, last, moment, out)
+
+
 def _cause(plan: Plan, moment: Moment) -> str:
     assert plan.due_at is not None
     if moment.down_from < plan.due_at <= moment.down_until:
@@ -88,7 +105,7 @@ def grace_of(plan: Plan, course: Course, firing: float) -> float | None:
 
 def _out_of_grace(plan: Plan, course: Course, due: float) -> float:
     """The planned time up to which firings are too old to be caught up."""
-    latest = course.last_until(due) or due
+    latest = course.last_to_run(due) or due
     grace = grace_of(plan, course, latest)
     if grace is None:
         return 0.0
@@ -99,7 +116,7 @@ def _out_of_grace(plan: Plan, course: Course, due: float) -> float:
 
 def _too_old(plan: Plan, course: Course, outage_end: float, due: float) -> float:
     too_old = min(outage_end, _out_of_grace(plan, course, due))
-    if plan.rules.catch_up == "latest" and (latest := course.last_until(outage_end)) is not None:
+    if plan.rules.catch_up == "latest" and (latest := course.last_to_run(outage_end)) is not None:
         return max(too_old, latest - 1)
     return too_old
 
@@ -115,17 +132,18 @@ def _prepare(plan: Plan, course: Course, unfinished: list[Unfinished], able: boo
         return
     overlaps = unfinished and rules.overlap != "allow"
     in_flow = rules.waits or plan.followed
-    if not able or in_flow or overlaps or plan.accounted_through > due or planned in course.moves:
+    irregular = planned in course.moves or (plan.blackouts and plan.blacked_out.at(planned + plan.jitter))
+    if not able or in_flow or overlaps or plan.accounted_through > due or irregular:
         plan.look_at = plan.due_at
         return
     plan.fired_at, plan.prepared_at = plan.accounted_through, planned
     plan.skips = 0
-    out.runs.append(_take_next(plan, course))
+    out.runs.append(take_next(plan, course))
     if plan.look_at is not None:
         plan.look_at = max(plan.look_at, planned + plan.jitter)
 
 
-def _take_next(plan: Plan, course: Course) -> Run:
+def take_next(plan: Plan, course: Course) -> Run:
     assert plan.next_at is not None
     planned = plan.next_at
     run = firing_run(plan, course, int(planned))
@@ -148,6 +166,14 @@ def firing_run(plan: Plan, course: Course, firing: int, trigger: Trigger = Trigg
         run.origin = Origin(stands_for=move.runs).to_text() if move.runs else None
         if move.kept:
             run.business_date, run.timetable = move.kept.business_date, timetable_number(move.kept.timing)
+        if move.one_off and move.one_off.to:
+            run.id = run_id(plan.name, move.one_off.firing)
+            run.origin = Origin(stands_for=move.runs, moved=True).to_text()
+            return run
+    if plan.one_offs and any(
+        each.one_off and each.one_off.to and each.one_off.firing == firing for each in course.moves.values()
+    ):
+        run.id += "-2"  # a change has given it the time of a firing that was moved, whose run has that id
     return run
 
 
@@ -157,7 +183,7 @@ def _wait_until_able(plan: Plan, course: Course, due: float, moment: Moment, out
     limit = max(_out_of_grace(plan, course, due), 0.0 if start_within is None else due - start_within)
     plan.lag = OUTAGE
     miss_through(plan, course, limit, _cause(plan, moment), moment.now, out)
-    while plan.next_at is not None and plan.next_at <= due and plan.next_at in course.done:
+    while plan.next_at is not None and plan.next_at <= due and course.why_skipped(int(plan.next_at)):
         miss_through(plan, course, plan.next_at, "", moment.now, out)
     if plan.next_at is None or plan.due_at is None:
         return
@@ -169,20 +195,21 @@ def _wait_until_able(plan: Plan, course: Course, due: float, moment: Moment, out
         plan.look_at = max(plan.due_at + min(limits), moment.now + nap)
 
 
-def miss_through(plan: Plan, course: Course, limit: float, cause: str, now: float, out: Fired) -> None:
-    """Record the firings up to `limit` as missed. Those in a row share a record.
+def miss_through(
+    plan: Plan, course: Course, limit: float, cause: str, now: float, out: Fired, state: State = State.MISSED
+) -> None:
+    """Record the firings up to `limit` as missed, or as skipped. Those in a row share a record.
 
     One with a move has its own, and so has each business date of a flow.
     """
     while plan.next_at is not None and plan.next_at <= limit:
         first = last = int(plan.next_at)
         record = firing_run(plan, course, first)
-        if first in course.done:
-            _skip_as_done(record, course.moves[first], course.done[first], now)
+        if _skip(record, course, first, now):
             out.runs.append(record)
             plan.stretch = None
         elif first in course.moves or (plan.followed and plan.rules.cadence != "several a day"):
-            record.move(State.MISSED, now, cause)
+            record.move(state, now, cause)
             out.runs.append(record)
             plan.stretch = None
         else:
@@ -190,22 +217,32 @@ def miss_through(plan: Plan, course: Course, limit: float, cause: str, now: floa
             last = max(first, course.timetable.last_until(until) or first)
             record.firings, record.through = 1 + course.timetable.count_between(first, last), last
             record.reason = cause
-            out.missed.append((plan, record, plan.stretch))
+            if state == State.MISSED:
+                out.missed.append((plan, record, plan.stretch))
+            else:
+                record.through, plan.stretch = last if last > first else None, None
+                close_stretch(record, cause, now, state)
+                out.runs.append(record)
         plan.fired_at = last
         plan.aim_at(course.next_after(last))
 
 
-def _skip_as_done(run: Run, move: Move, other: str, now: float) -> None:
-    run.move(State.SKIPPED, now, f"run {other} is already the run for {move.period}")
+def _skip(run: Run, course: Course, firing: int, now: float) -> bool:
+    """If another run has done the firing's work, or a person has skipped it."""
+    if why := course.why_skipped(firing):
+        if firing not in course.done and run.origin:  # it gives way to no other run, so its followers go by it
+            run.origin = replace(run.came_from, stands_for=()).to_text()
+        run.move(State.SKIPPED, now, why)
+    return why is not None
 
 
-def close_stretch(record: Run, cause: str, now: float) -> None:
+def close_stretch(record: Run, cause: str, now: float, state: State = State.MISSED) -> None:
     """Say of a record of missed firings how many it stands for. Its story stays one step, however long it grows."""
     if record.firings > 1 and record.through is not None:
         span = f"from {instant_text(record.planned_at)} to {instant_text(record.through)}"
         cause = f"{cause}: {record.firings} firings {span}"
     record.story = ""
-    record.move(State.MISSED, now, cause)
+    record.move(state, now, cause)
 
 
 def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: float, moment: Moment, out: Fired) -> None:
@@ -223,13 +260,12 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
             plan.lag, plan.look_at = BACKLOG, None
             return
         plan.fired_at = firing
-        run, move = _take_next(plan, course), course.moves.get(firing)
-        if move and firing in course.done:
-            _skip_as_done(run, move, course.done[firing], moment.now)
+        run, move = take_next(plan, course), course.moves.get(firing)
+        if move and _skip(run, course, firing, moment.now):
             out.runs.append(run)
         else:
             if move and move.kept:  # it is owed, so no firing that the change put beside it may displace it
-                _queue_if_overlapping(run)
+                queue_if_overlapping(run)
             apply_overlap(plan, run, unfinished, moment.now, out)
     if moment.editing:
         cause = f"the schedule was changed while over {FIRINGS_ON_EDIT} firings behind"
@@ -245,7 +281,7 @@ def settle_late(plan: Plan, course: Course, move: Move, unfinished: list[Unfinis
     run.origin = Origin(stands_for=move.runs).to_text() if move.runs else None
     if plan.rules.catch_up == "all" and plan.state != "error":
         run.ready_at = now
-        _queue_if_overlapping(run)
+        queue_if_overlapping(run)
         apply_overlap(plan, run, unfinished, now, out)
     else:
         run.move(
@@ -254,7 +290,7 @@ def settle_late(plan: Plan, course: Course, move: Move, unfinished: list[Unfinis
         out.runs.append(run)
 
 
-def _queue_if_overlapping(run: Run) -> None:
+def queue_if_overlapping(run: Run) -> None:
     if run.rules.overlap != "allow":
         run.policy = replace(run.rules, overlap="queue").to_text()
 
@@ -263,14 +299,37 @@ def _behind_backfill(unfinished: list[Unfinished]) -> bool:
     return bool(unfinished) and unfinished[0].trigger == Trigger.BACKFILL
 
 
+def _behind_blackout(plan: Plan, unfinished: list[Unfinished]) -> bool:
+    """Whether a daily or rarer firing meets the run that a blackout has put off. It is owed as much as that one."""
+    if not plan.blackouts or not unfinished or plan.rules.cadence == "several a day":
+        return False
+    return plan.blacked_out.at(unfinished[0].planned_at + plan.jitter) is not None
+
+
+def _meet_blackout(plan: Plan, run: Run, spell: Spell, now: float, out: Fired) -> None:
+    """A step with no `when` has its firing when it may go on."""
+    is_firing = run.trigger == Trigger.CHAIN and not run.attempts and not run.came_from.actor
+    if is_firing and plan.rules.on_blackout == "skip":
+        run.move(State.SKIPPED, now, fell_in(spell))
+        return
+    if is_firing and plan.rules.catch_up == "latest" and run.rules.cadence == "several a day":
+        out.overtaken[plan.key] = plan, spell, run.planned_at
+    run.hold = Hold.PAUSE
+    run.move(State.WAITING, now, holds_until(spell))
+
+
 def apply_overlap(plan: Plan, run: Run, unfinished: list[Unfinished], now: float, out: Fired) -> None:
     """Add a run that is due to `out`: free to start, held, or skipped."""
     rules = run.rules
     out.runs.append(run)
     if run.is_held:  # it comes here again once it may go on
         return
+    if spell := blackout_over(plan, run, now):
+        _meet_blackout(plan, run, spell, now, out)
+        return
     # A backfill's run that is under way neither displaces a firing nor is displaced by one.
-    overlap = "queue" if rules.overlap != "allow" and _behind_backfill(unfinished) else rules.overlap
+    queues = _behind_backfill(unfinished) or _behind_blackout(plan, unfinished)
+    overlap = "queue" if rules.overlap != "allow" and queues else rules.overlap
     if unfinished and overlap == "skip":
         plan.skips += 1
         run.move(State.SKIPPED, now, f"run {unfinished[0].id} was still unfinished")
@@ -288,4 +347,4 @@ def apply_overlap(plan: Plan, run: Run, unfinished: list[Unfinished], now: float
         run.move(State.WAITING, now, "an earlier run of its schedule is unfinished")
         if overlap == "replace":
             out.replaced.append((plan.key, run.id))
-    unfinished.append(Unfinished(run.id, run.trigger))
+    unfinished.append(Unfinished(run.id, run.trigger, run.planned_at))

@@ -1,9 +1,10 @@
-"""Which of a schedule's waiting runs may go on, and which are held back by a pause or by each other."""
+"""Which of a schedule's waiting runs may go on, and which are held back by a pause, a blackout or each other."""
 
 from collections.abc import Sequence
 
+from ...timetable import Spell
 from .plan import Plan
-from .run import Run
+from .run import EVERY_PAUSE, Run
 from .states import Hold, State, Trigger
 from .transitions import free, line_up
 
@@ -13,6 +14,18 @@ def is_held_back(plan: Plan, run: Run) -> bool:
     return plan.held and run.state == State.WAITING and run.past_pause < plan.pauses
 
 
+def blackout_over(plan: Plan, run: Run, now: float) -> Spell | None:
+    """Like a pause, a blackout holds back only the runs that have not begun."""
+    if (
+        not plan.blackouts
+        or run.state != State.WAITING
+        or run.past_pause == EVERY_PAUSE
+        or run.trigger == Trigger.CLOSE
+    ):
+        return None
+    return plan.blacked_out.at(now) if now >= run.came_from.forced_until else None
+
+
 def arrange(plan: Plan | None, runs: Sequence[Run], now: float) -> list[Run]:
     """Set the holds of one schedule's unfinished runs, and give those that changed.
 
@@ -20,7 +33,7 @@ def arrange(plan: Plan | None, runs: Sequence[Run], now: float) -> list[Run]:
     """
     before = [run.hold for run in runs]
     for run in runs:
-        if plan and is_held_back(plan, run):
+        if plan and (is_held_back(plan, run) or blackout_over(plan, run, now)):
             run.hold = Hold.PAUSE
         elif run.hold == Hold.PAUSE:
             line_up(run)

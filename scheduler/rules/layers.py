@@ -44,7 +44,7 @@ def _set_or_drop(values: Keys, changes: Keys) -> Keys:
 
 
 class Layered(msgspec.Struct, gc=False):
-    """A calendar or schedule as it is stored. The fields are in the order of the tables."""
+    """A calendar, schedule or blackout as it is stored. The fields are in the order of the tables."""
 
     key: str
     tenant: str
@@ -80,6 +80,10 @@ class Layered(msgspec.Struct, gc=False):
 class StoredCalendar(Layered, gc=False):
     stack: str = ""  # the digest of it and all that it rests on
     valid_until: str | None = None  # the earliest in that stack
+
+
+class StoredBlackout(Layered, gc=False):
+    turns_at: float | None = None  # when it next begins or ends
 
 
 class Pause(msgspec.Struct, omit_defaults=True):

@@ -30,6 +30,37 @@ class Kept(msgspec.Struct, frozen=True):
     closed: bool = False  # its day has been closed, so it cannot stay, and the partner is late
 
 
+class OneOff(msgspec.Struct, frozen=True, omit_defaults=True):
+    """See `one_offs.py`."""
+
+    timing: str  # under which it was asked for
+    firing: int  # of that timing
+    business_date: str
+    at: int  # when the plan has that firing today, or 0 if it has not
+    to: int | None  # None: it is skipped
+    by: str
+    note: str | None = None
+    runs: tuple[str, ...] = ()  # as of a move
+    dropped: bool = False  # it was skipped when only the time that it had been moved to was still to come
+
+    @property
+    def is_move(self) -> bool:
+        return self.to is not None and not self.dropped
+
+    @property
+    def due(self) -> int:
+        """When it gets its record."""
+        return self.to or self.at
+
+    @property
+    def last(self) -> int:
+        return max(self.firing, self.at, self.due)
+
+    @property
+    def asked(self) -> str:
+        return f"by {self.by}" + (f": {self.note}" if self.note else "")
+
+
 class Move(msgspec.Struct, frozen=True, omit_defaults=True):
     """A firing that is still to come, and does not simply follow the timetable."""
 
@@ -37,6 +68,12 @@ class Move(msgspec.Struct, frozen=True, omit_defaults=True):
     period: str  # for people
     runs: tuple[str, ...] = ()  # the ids of earlier runs for the same work; if one has begun, the firing is skipped
     kept: Kept | None = None
+    one_off: OneOff | None = None  # never stored here
+
+    @property
+    def is_vacant(self) -> bool:
+        """Whether a person has moved the firing away from this time."""
+        return self.one_off is not None and self.one_off.due != self.at
 
 
 class Moves(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -215,7 +252,7 @@ def firing_on(timetable: Timetable, moves: Moves, day: date) -> int | None:
 
 
 class Course:
-    """A plan's firings: those of its timetable, and those that it kept from an earlier one."""
+    """A plan's firings: those of its timetable and those kept from an earlier one, as people have moved them."""
 
     __slots__ = ("done", "moves", "timetable")
 
@@ -229,11 +266,46 @@ class Course:
         regular = self.timetable.next_after(instant)
         if not self.moves:
             return regular
+        while regular in self.moves and self.moves[regular].is_vacant:
+            regular = self.timetable.next_after(regular)
         return min(filter(None, (regular, *(at for at in self._kept() if at > instant))), default=None)
 
     def last_until(self, instant: float) -> int | None:
         regular = self.timetable.last_until(instant)
+        while regular in self.moves and self.moves[regular].is_vacant:
+            regular = self.timetable.last_until(regular - 1)
         return max(filter(None, (regular, *(at for at in self._kept() if at <= instant))), default=None)
 
+    def last_to_run(self, instant: float) -> int | None:
+        firing = self.last_until(instant)
+        while firing is not None and self.why_skipped(firing):
+            firing = self.last_until(firing - 1)
+        return firing
+
+    def why_skipped(self, firing: int) -> str | None:
+        if firing in self.done:
+            return f"run {self.done[firing]} is already the run for {self.moves[firing].period}"
+        one_off = self.one_off(firing)
+        return f"skipped {one_off.asked}" if one_off and not one_off.is_move else None
+
+    def why_moved(self, firing: int) -> str | None:
+        if one_off := self.one_off(firing):
+            local = datetime.fromtimestamp(one_off.at or one_off.firing, self.timetable.zone)
+            return f"moved from {local:%a %Y-%m-%d %H:%M %Z} {one_off.asked}"
+        return "it keeps its old time, this once" if firing in self.moves and self.moves[firing].kept else None
+
+    def one_off(self, firing: int) -> OneOff | None:
+        return self.moves[firing].one_off if firing in self.moves else None
+
+    def moved_to(self, firing: int) -> int:
+        return one_off.due if (one_off := self.one_off(firing)) else firing
+
+    def moved_from(self, firing: int) -> int:
+        return (one_off.at or one_off.firing) if (one_off := self.one_off(firing)) else firing
+
+    def business_date(self, firing: int) -> str:
+        kept = self.moves[firing].kept if firing in self.moves else None
+        return kept.business_date if kept else self.timetable.business_date(firing).isoformat()
+
     def _kept(self) -> Iterator[int]:
-        return (at for at, move in self.moves.items() if move.kept)
+        return (at for at, move in self.moves.items() if move.kept and not move.is_vacant)

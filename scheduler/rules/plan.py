@@ -1,12 +1,15 @@
 """A plan is what firing needs to know of a schedule, and how far it has come."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 
 import msgspec
 
-from ...timetable import get_zone, next_wall_time
-from .moves import Moves, read_moves
+from ...timetable import Blackouts, Timetable, get_zone, next_wall_time
+from .blackouts import read_blackouts
+from .moves import Course, Move, Moves, read_moves
+from .one_offs import with_one_offs
 from .policy import Policy, read_policy
 from .run import Run, run_id
 from .states import Hold, Trigger
@@ -48,6 +51,8 @@ class Plan(msgspec.Struct, gc=False):
     skips: int = 0  # in a row
     stretch: int | None = None  # the record of missed firings that is still growing
     followed: bool = False  # by another plan
+    blackouts: str | None = None
+    one_offs: str | None = None
 
     @property
     def rules(self) -> Policy:
@@ -56,6 +61,18 @@ class Plan(msgspec.Struct, gc=False):
     @property
     def moved(self) -> Moves:
         return read_moves(self.moves)
+
+    @property
+    def irregular(self) -> tuple[Move, ...]:
+        """Its moves, and what people have skipped or moved."""
+        return with_one_offs(self.moves, self.one_offs) if self.one_offs else self.moved.coming
+
+    def course(self, timetable: Timetable, done: Mapping[int, str] | None = None) -> Course:
+        return Course(timetable, self.irregular, done) if self.moves or self.one_offs else Course(timetable)
+
+    @property
+    def blacked_out(self) -> Blackouts:
+        return read_blackouts(self.blackouts)
 
     @property
     def failures(self) -> list[str]:

@@ -24,6 +24,7 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True):
     overlap: str = "skip"
     catch_up: str = "latest"
     grace: float | None = HALF_THE_GAP  # None: forever
+    on_blackout: str = "catch_up"
     start_within: float | None = None
     retries: int = 0
     retry_delay: float = 10.0
@@ -48,6 +49,7 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True):
     on_close: bool = False
     stack: str | None = None  # the digest of its calendar
     cadence: str | None = None  # how often its schedule fires; see `Timetable.cadence`
+    put_off: int = 0  # the seconds that blackouts have added to its deadlines
     unset: tuple[str, ...] = ()  # what its job will decide, once that is known
 
     @property
@@ -56,7 +58,12 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def for_request(self) -> "Policy":
         """What a person asks for has none of the clock's deadlines."""
-        return msgspec.structs.replace(self, after_within=None, start_within=None, finish_within=None)
+        return msgspec.structs.replace(self, after_within=None, start_within=None, finish_within=None, put_off=0)
+
+    def later_by(self, seconds: int) -> "Policy":
+        limits = {name: getattr(self, name) for name in ("after_within", "start_within", "finish_within")}
+        later = {name: limit + seconds for name, limit in limits.items() if limit is not None}
+        return msgspec.structs.replace(self, put_off=self.put_off + seconds, **later)
 
     def by_hand(self) -> "Policy":
         """A manual run waits for nothing, unless it needs an approval, which the steps in `after` come before."""

@@ -11,6 +11,7 @@ from .policy import Policy, read_policy
 from .states import NOT_DONE, UNFINISHED, Hold, State, Trigger
 
 EVERY_PAUSE = 2**31 - 1  # the `past_pause` of a run that has begun
+LONGEST_SKIPPED = 86400  # seconds of skipped firings in one record, so that a search for it has a short way to go
 MAX_STORY_CHARS = 32_000
 STAMP_CHARS = len("20270930T163000Z")
 
@@ -20,6 +21,7 @@ class Unfinished(NamedTuple):
 
     id: str
     trigger: Trigger
+    planned_at: float = 0.0
 
 
 class Wait(msgspec.Struct, omit_defaults=True, frozen=True):
@@ -56,6 +58,8 @@ class Origin(msgspec.Struct, omit_defaults=True):
     after: tuple[str, ...] = ()  # the ids of the runs that an enqueued run waits for
     then: str | None = None  # it follows its parent and that one's family, once they have "succeeded" or "always"
     dated: bool = False  # a manual run of a step for a business date on which the step has no firing of its own
+    moved: bool = False  # a person has given its firing another time than the one in its id
+    forced_until: float = 0.0  # the end of the blackout in spite of which it was asked for
 
     def to_text(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -146,8 +150,9 @@ class Run(Ending, gc=False):
 
     @property
     def firing(self) -> float:
-        """The time in its id. That is its planned time, except for a manual run that is ahead of its firing."""
-        if self.trigger != Trigger.MANUAL or self.timetable is None:
+        """The time in its id. That is its planned time, unless it was moved or is a manual run ahead of its firing."""
+        dated = self.trigger == Trigger.MANUAL and self.timetable is not None
+        if not dated and not (self.origin and self.came_from.moved):
             return self.planned_at
         return datetime.fromisoformat(self.stamp[:STAMP_CHARS]).timestamp()
 

@@ -10,7 +10,7 @@ from ..catalog import Catalog
 from ..rules.lanes import Lane, read_lane
 from ..rules.policy import read_policy
 from ..rules.run import instant_text
-from ..store import alerts, fabric, plans, records, sessions, tables, waiting
+from ..store import alerts, fabric, plans, records, sessions, successes, tables, waiting
 from ..store.alerts import Active, Alert
 from ..store.tables import key_of
 from ..store.transaction import Tx
@@ -85,7 +85,13 @@ def _backlogs(tx: Tx) -> Iterator[Alert]:
 
 
 def _stale(tx: Tx) -> Iterator[Alert]:
-    for plan in plans.stale(tx):
+    stale = plans.stale(tx)
+    latest = successes.ask(tx, (plan.key for plan in stale if plan.blackouts)).get()
+    for plan in stale:
+        if plan.blackouts and plan.state != "error":  # their time does not count
+            since = max(plan.active_since or 0, latest[plan.key].at if plan.key in latest else 0)
+            if tx.now - since - plan.blacked_out.seconds_between(since, tx.now) < (plan.stale_after or 0):
+                continue
         why = f"No run has succeeded for {format_duration(plan.stale_after or 0)}"
         yield Alert(plan.tenant, "stale", plan.name, why, channels=plan.rules.notify)
 

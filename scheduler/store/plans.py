@@ -35,6 +35,7 @@ class Remains(NamedTuple):
     key: str
     pruned_through: float | None
     halted: str | None
+    one_offs: str | None
     pauses: int
 
 
@@ -107,7 +108,7 @@ _put_remains = Insert(remains, Remains._fields, existing="replace")
 move_cursors = records.Columns(
     plans, "next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch", "key"
 )
-save_moves = records.Columns(plans, "moves", "key")
+save_moves = records.Columns(plans, "moves", "one_offs", "key")
 save_states = records.Columns(plans, "state", "reason", "key")
 put_phases = Insert(phases, Phase._fields, existing="replace")
 
@@ -199,7 +200,12 @@ def replace(tx: Tx, old: dict[str, Plan], new: dict[str, Plan], pruned: Containe
     gone = [plan for key, plan in old.items() if key not in new]
     records.plans.delete(tx, (plan.key for plan in gone))
     left = [
-        Remains(each.key, each.pruned_through, each.halted if each.key in pruned else None, each.pauses)
+        Remains(
+            each.key,
+            each.pruned_through,
+            *((each.halted, each.one_offs) if each.key in pruned else (None, None)),
+            each.pauses,
+        )
         for each in gone
     ]
     _put_remains(tx, left)

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Table, TextClause, delete, select
 
 from ...timetable import nearest
 from ..errors import NotFound
-from ..rules.layers import StoredCalendar, StoredSchedule
+from ..rules.layers import StoredBlackout, StoredCalendar, StoredSchedule
 from ..rules.plan import Plan
 from ..rules.session import Session
 from . import tables
@@ -81,6 +81,7 @@ class Columns:
         self._update(tx, list(map(self._row, records)))
 
 
+blackouts = Records(tables.blackouts, StoredBlackout)
 calendars = Records(tables.calendars, StoredCalendar)
 schedules = Records(tables.schedules, StoredSchedule)
 plans = Records(tables.plans, Plan)

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from ..errors import NotFound
 from ..rules.causes import as_stored
 from ..rules.lanes import is_parked, lane_of
-from ..rules.run import STAMP_CHARS, Ending, Identity, Progress, Queueing, Run, run_id
+from ..rules.run import LONGEST_SKIPPED, STAMP_CHARS, Ending, Identity, Progress, Queueing, Run, run_id
 from ..rules.states import State, Trigger
 from ..rules.transitions import next_check
 from .bulk import Insert, Narrow, Update, among, among_rows, first_of_each
@@ -142,9 +142,9 @@ _STATES = Query(first_of_each(runs, lambda table: select(table.c.id, table.c.sta
 _PARAMS = Query(select(live.c.number, live.c.params).where(among(live.c.number, "numbers")), lambda *row: row)
 _STRETCHES = finished_query(
     _c.tenant == bindparam("tenant"),
-    _c.trouble == "missed",
+    _c.trouble == bindparam("state"),
     _c.trouble.is_not(None),
-    _c.planned_at <= bindparam("last"),
+    _c.planned_at.between(bindparam("since"), bindparam("last")),
     bindparam("name") == SCHEDULE_TODAY,
     _c.through >= bindparam("first"),
     _c.firings > 1,
@@ -264,8 +264,12 @@ def find_run(tx: Tx, tenant: str, id_: str) -> Run:
 
 
 def ask_missed_stretches(tx: Tx, tenant: str, schedule: str, first: float, last: float) -> Later[list[Run]]:
-    """The records that stand for several missed firings, some of them between `first` and `last`."""
-    return tx.ask(_STRETCHES, tenant=tenant, name=schedule, first=first, last=last)
+    """The records that stand for several firings, some of them between `first` and `last`."""
+    missed, skipped = (
+        tx.ask(_STRETCHES, tenant=tenant, name=schedule, state=state, since=float(since), first=first, last=last)
+        for state, since in (("missed", 0), ("skipped", first - LONGEST_SKIPPED))
+    )
+    return Later(lambda: missed.get() + skipped.get())
 
 
 def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:

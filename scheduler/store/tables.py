@@ -122,6 +122,17 @@ jobs = Table(
 
 calendars = Table("calendars", metadata, *_named(), *_layers(), _required("stack", Key), Column("valid_until", Text))
 
+# `turns_at` is when each next begins or ends.
+blackouts = Table(
+    "blackouts",
+    metadata,
+    *_named(),
+    *_layers(),
+    Column("turns_at", Double),
+    Index("blackouts_tenant", "tenant"),
+    Index("blackouts_turning", "turns_at"),
+)
+
 schedules = Table(
     "schedules",
     metadata,
@@ -222,6 +233,8 @@ plans = Table(
     _required("skips", Integer),
     Column("stretch", BigInteger),
     _flag("followed"),
+    Column("blackouts", Text),
+    Column("one_offs", Text),
     _partial("plans_look", "look_at", where="look_at IS NOT NULL"),
     _partial("plans_due", "due_at", where="look_at IS NOT NULL"),
     _partial("plans_lagging", "lag", "job", where=indexed.LAGGING),
@@ -246,6 +259,7 @@ remains = Table(
     Column("key", Key, primary_key=True),
     Column("pruned_through", Double),
     Column("halted", Text),  # of one that was pruned
+    Column("one_offs", Text),  # likewise
     _count("pauses"),
 )
 

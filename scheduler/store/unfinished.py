@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Double, Integer, bindparam, func, select, text
 
-from ..rules.run import Run
+from ..rules.run import EVERY_PAUSE, Run
 from ..rules.states import Hold, State, Trigger
 from .bulk import among, first_of_each
 from .indexed import BOUND, LINED_UP
@@ -76,13 +76,11 @@ _BACKLOG = live_query(
     .where(_of_plans, _c.state == State.WAITING, _c.trigger != Trigger.CLOSE, _c.ready_at <= _now)
     .limit(_count)
 )
+_not_held = live_rows().where(_of_plans, _c.hold < Hold.PAUSE, _c.state == State.WAITING).order_by(_c.plan, _c.hold)
 _TO_HOLD_BACK = live_query(
-    live_rows()
-    .where(_of_plans, _c.hold < Hold.PAUSE, _c.state == State.WAITING)
-    .where(_c.past_pause < _plan.with_only_columns(plans.c.pauses).scalar_subquery())
-    .order_by(_c.plan, _c.hold)
-    .limit(_count)
+    _not_held.where(_c.past_pause < _plan.with_only_columns(plans.c.pauses).scalar_subquery()).limit(_count)
 )
+_NOT_BEGUN = live_query(_not_held.where(_c.past_pause < EVERY_PAUSE).limit(_count))
 _HELD_BACK = live_query(
     live_rows().where(_of_plans, _c.hold == Hold.PAUSE).order_by(_c.plan, _c.planned_at).limit(_count)
 )
@@ -127,6 +125,11 @@ def ask_lined_up(tx: Tx, keys: Iterable[str]) -> Later[set[str]]:
 def ask_to_hold_back(tx: Tx, keys: list[str], count: int) -> Later[list[Run]]:
     """Runs of paused or halted plans that have yet to be held back."""
     return tx.ask(_TO_HOLD_BACK, plans=keys, n=count)
+
+
+def ask_not_begun(tx: Tx, keys: list[str], count: int) -> Later[list[Run]]:
+    """Waiting runs that have had no attempt, and are not held back."""
+    return tx.ask(_NOT_BEGUN, plans=keys, n=count)
 
 
 def ask_held_back(tx: Tx, keys: list[str], count: int) -> Later[list[Run]]:

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from ...timetable import get_zone
 from ..errors import Conflict, Refused
 from ..flows import FlowRecords
+from ..rules import one_offs
 from ..rules.firing import Fired, apply_overlap
 from ..rules.flows import SEVERAL, Firing, current
 from ..rules.moves import timetable_number
 from ..rules.plan import Plan, hold_for_flow, local_date
-from ..rules.run import STAMP_CHARS, Origin, Run, run_id
+from ..rules.run import STAMP_CHARS, Origin, Run, instant_text, run_id
 from ..rules.states import State, Trigger
 from ..store import audit, flows, plans, runs, undone
 from ..store.runs import find_run
@@ -34,8 +35,14 @@ def run_now(
     """Gives the new run's id. With a `day`, it is the run for that business date."""
     requested = Requested(turn, tenant, name)
     run = _manual_run(turn, requested, actor, params, day)
+    if spell := requested.plan.blacked_out.at(turn.now):
+        if not force:
+            ends = instant_text(spell.end)
+            raise Conflict(f"the blackout {spell.name} holds {name} until {ends}; wait for its end, or use --force")
+        run.origin = replace(run.came_from, forced_until=spell.end).to_text()
     _store_manual(turn, requested, run, day, force)
     asked = {"run": run.id, "params": params} | ({"date": day.isoformat()} if day else {})
+    asked |= {"in_blackout": spell.name} if spell else {}
     turn.audit.append(audit.Entry(tenant, actor, "schedule.run", name, None, audit.text(asked)))
     return run.id
 
@@ -76,6 +83,10 @@ def _store_manual(turn: Turn, requested: Requested, run: Run, day: date | None, 
         if run.timetable is None and (plan.inputs or plan.followed) and run.rules.cadence != SEVERAL:
             _stand_for_step(turn, requested, run, origin, day, suffix)
         run.origin = origin.to_text()
+        if plan.one_offs:
+            firing = None if run.timetable is None else int(run.firing)
+            plan.one_offs = one_offs.with_run(plan.one_offs, firing, day.isoformat(), run.id, turn.now)
+            plans.save_moves(turn.tx, [plan])
     unfinished = earlier.get().get(plan.key, [])
     if unfinished and run.rules.overlap == "skip" and unfinished[0].trigger != Trigger.BACKFILL:
         raise Conflict(f"run {unfinished[0].id} is still unfinished; wait for it, stop it, or use --force")

@@ -15,6 +15,7 @@ from ..rules import transitions
 from ..rules.backfill import split_stretch, still_standing, why_left_out
 from ..rules.firing import firing_run
 from ..rules.moves import Course
+from ..rules.one_offs import read_one_offs
 from ..rules.plan import Plan
 from ..rules.run import Origin, Run
 from ..rules.states import Hold, Trigger
@@ -157,12 +158,15 @@ def _why_left_out(
     why: dict[int, str | None] = {}
     pending = min(turn.now, plan.next_at or turn.now)  # one that has passed in a pause is not
     to_come = {move.kept.instead_of for move in plan.moved.coming if move.kept and move.at >= pending}
+    moved = {each.at for each in read_one_offs(plan.one_offs) if each.to and each.to >= pending}
+    moved |= {move.kept.instead_of for move in plan.moved.coming if move.kept and move.at in moved}
     for firing, own in records.items():
         # The firing's record may have been deleted.
         pruned = not own and min(partners[firing].values()) <= (plan.pruned_through or 0)
         # So may that of the run which it was skipped for.
         pruned = pruned or bool({id_ for run in own for id_ in run.came_from.stands_for} - {run.id for run in own})
         why[firing] = "still to run at its old time" if firing in to_come else None
+        why[firing] = "moved to a time that is still to come" if firing in moved else why[firing]
         why[firing] = why[firing] or why_left_out(
             still_standing(own) if request.asked else own, pruned, request.again, request.lost
         )
@@ -205,8 +209,9 @@ def single_out(
 def _run_for(plan: Plan, course: Course, firing: int, records: list[Run], params: str, actor: str) -> Run:
     """The firing's own record if it has one, and otherwise a new run."""
     new = firing_run(plan, course, firing, Trigger.BACKFILL)
-    own = (run for run in records if run.planned_at == firing and run.trigger in (Trigger.SCHEDULE, Trigger.BACKFILL))
+    own = (run for run in records if run.firing == firing and run.trigger in (Trigger.SCHEDULE, Trigger.BACKFILL))
     run = next(own, new)
+    run.planned_at = firing  # though it was moved
     run.trigger, run.job, run.params, run.timetable = Trigger.BACKFILL, plan.job, params, new.timetable
     run.policy = msgspec.structs.replace(new.rules, overlap="queue").to_text()  # one at a time, whatever the schedule's
     run.origin = Origin(actor=actor, stands_for=tuple(other.id for other in records if other is not run)).to_text()

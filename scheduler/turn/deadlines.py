@@ -7,7 +7,8 @@ from ..rules.plan import SLOT_PATIENCE
 from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import Hold, State
-from ..store import sessions, unfinished
+from ..store import blackouts, sessions, unfinished
+from .blackouts import excuse
 from .turn import Turn
 
 CHECKS_PER_TURN = 1000
@@ -22,7 +23,10 @@ PATIENCE = {
 
 def check_deadlines(turn: Turn) -> None:
     turn.ask_sessions()
+    any_blackout = blackouts.ask_any(turn.tx)
     due = unfinished.past_deadline(turn.tx, turn.now, CHECKS_PER_TURN)
+    if any_blackout.get():
+        excuse(turn, due)
     doubted = [run for run in due if run.state == State.WAITING and turn.has_reached(run.stale_at)]
     if doubted:
         # Nearly always a worker that is still present tells, which saves a round trip.
@@ -31,7 +35,7 @@ def check_deadlines(turn: Turn) -> None:
             heard = sessions.heard_since(turn.tx, min(run.ready_at for run in doubted))
         for run in doubted:
             _miss_if_stranded(turn, run, heard)
-    for run in due:
+    for run in [run for run in due if not (run.finished and run.state == State.SKIPPED)]:
         transitions.expire(run, turn.now)
         if turn.has_reached(run.free_at):
             run.free_at = None
@@ -41,7 +45,7 @@ def check_deadlines(turn: Turn) -> None:
                 transitions.line_up(run)
                 turn.wake([run.plan])
         if turn.has_reached(run.alarm_at) and turn.now < (ends := run.planned_at + (run.rules.finish_within or 0)):
-            run.alarm_at = ends  # it was brought forward, for its flow's forecast
+            run.alarm_at = ends  # it was brought forward, for its flow's outlook
             turn.wake_flows([run])
         elif turn.has_reached(run.alarm_at):
             run.alarm_at = None
@@ -67,13 +71,13 @@ def _waited_in_flow(turn: Turn, run: Run) -> None:
 
 def _awaited_too_long(run: Run, now: float) -> str | None:
     """What a firing has waited for, if that is worth an alert by now. Otherwise it is looked at again later."""
-    patience, what = PATIENCE.get(run.hold, (0.0, None))
+    (patience, what), since = PATIENCE.get(run.hold, (0.0, None)), run.ready_at + run.rules.put_off
     if run.state != State.WAITING or run.attempts:
         run.slow_at = what = None
-    elif what and now - run.ready_at >= patience:
+    elif what and now - since >= patience:
         run.slow_at = None
     else:
-        run.slow_at, what = max(now + SLOT_PATIENCE, run.ready_at + patience) if what else now + DAY, None
+        run.slow_at, what = max(now + SLOT_PATIENCE, since + patience) if what else now + DAY, None
     return what
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ..periods import Periods
 from ..rules import transitions
+from ..rules.blackouts import gave_way
 from ..rules.firing import BACKLOG_RUNS, Fired, Moment, close_stretch, decide
 from ..rules.lanes import Lane
-from ..rules.moves import Course
+from ..rules.passing_blackouts import gives_way, pass_blackouts
 from ..rules.plan import ON_TIME, OUTAGE, PREPARE_SECONDS, Plan
 from ..rules.run import Run, Unfinished
 from ..rules.states import Hold, State, Trigger
@@ -108,8 +109,9 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
             set_state(turn, plan, "error", str(error))
             continue
         worker, lag = has_worker(plan.tenant, plan.job, plan.rules.on), plan.lag
-        course = Course(timetable, plan.moved.coming, taken[plan.key]) if plan.moves else Course(timetable)
-        decide(plan, course, earlier.get(plan.key, []), worker, moment, fired)
+        course, others = plan.course(timetable, taken.get(plan.key)), earlier.get(plan.key, [])
+        if not (plan.blackouts and pass_blackouts(plan, course, others, worker, moment, fired)):
+            decide(plan, course, others, worker, moment, fired)
         if plan.lag not in (ON_TIME, lag):
             plan.look_at = min(plan.look_at or math.inf, turn.now + SECOND_LOOK)
         if plan.state == "error":
@@ -140,7 +142,7 @@ def ask_unfinished(
             turn.wake([key])
         last = Hold.PAUSE if key in unpaused else Hold.OVERLAP
         counting = (row for row in rows if row.hold <= last and row.hold != Hold.SNOOZE)
-        return [Unfinished(row.id, row.trigger) for row in counting if row not in giving_way]
+        return [Unfinished(row.id, row.trigger, row.planned_at) for row in counting if row not in giving_way]
 
     asked = unfinished.ask_first_of_plans(turn.tx, keys, BACKLOG_RUNS + 1)
     return asked.then(lambda found: {key: counted(key, rows) for key, rows in found.items()})
@@ -155,12 +157,24 @@ def store_fired(turn: Turn, fired: Fired, stretches: Mapping[int, Run] | None = 
         plan.stretch = record.number if plan.lag == OUTAGE and plan.fired_at == record.through else None
     turn.wake(run.plan for run in made if run.hold == Hold.OVERLAP and not run.finished)
     turn.wake_flows(run for run in made if run.leads or run.is_held)
+    if fired.overtaken:
+        _skip_overtaken(turn, fired)
     if successors := dict(fired.replaced):
         found = unfinished.ask_of_plans(turn.tx, list(successors), STOPS_PER_TURN).get()
         # A backfill is not replaced, nor is a run that waits in its flow.
         others = (run for run in found if run.id != successors[run.plan or ""])
         older = [run for run in others if run.trigger != Trigger.BACKFILL and not run.is_held]
         stop_runs(turn, older, lambda run: f"run {successors[run.plan or '']} replaces it")
+
+
+def _skip_overtaken(turn: Turn, fired: Fired) -> None:
+    skipped = []
+    for run in unfinished.ask_held_back(turn.tx, list(fired.overtaken), STOPS_PER_TURN).get():
+        plan, spell, planned_at = fired.overtaken[run.plan or ""]
+        if run.planned_at < planned_at and gives_way(plan, run):
+            run.move(State.SKIPPED, turn.now, gave_way(spell))
+            skipped.append(run)
+    turn.save(skipped)
 
 
 def stop_runs(turn: Turn, chosen: Iterable[Run], reason: Callable[[Run], str]) -> None:

@@ -156,7 +156,7 @@ class Advance:
         # A step that is added starts nothing for the firings that were over by then.
         if not asked and all(run.finished and (run.finished_at or 0) < (plan.active_since or 0) for run in present):
             return Standing.ABSENT
-        coming = [self._records.time_of(key, firing) or 0 for key in self._flows.roots[plan.key]] * (len(inputs) > 1)
+        coming = [self._records.due_at(key, firing) or 0 for key in self._flows.roots[plan.key]] * (len(inputs) > 1)
         run = follower_run(plan, max(present, key=lambda run: run.planned_at), firing, coming, asked, self._turn.now)
         if run.planned_at <= (plan.pruned_through or 0) and not (asked and plan.key in asked.again):
             run.move(State.SKIPPED, self._turn.now, MAY_HAVE_RUN)
@@ -310,7 +310,7 @@ class Advance:
         runs.rewrite(turn.tx, stored)
         turn.save(changed)
         made = turn.add(self._new)
-        store_fired(turn, Fired(replaced=self._fired.replaced))
+        store_fired(turn, Fired(replaced=self._fired.replaced, overtaken=self._fired.overtaken))
         flows.note_inputs(turn.tx, [(run.number, name, each.number) for run, name, each in self._inputs if run.number])
         for run, message in self._late:
             turn.note_trouble(run, "late", message)
@@ -345,6 +345,8 @@ def follower_run(plan: Plan, source: Run, firing: Firing, times: Iterable[int], 
     rules, run.ends_at = run.rules.under(source.rules), None
     if actor := asked.actor if asked else source.came_from.actor:
         rules, run.alarm_at, run.origin = rules.for_request(), None, Origin(actor=actor).to_text()
+    if source.came_from.moved and run.stamp == source.stamp:
+        run.origin = replace(run.came_from, moved=True).to_text()
     if source.trigger == Trigger.BACKFILL or (asked and asked.backfill):
         run.trigger = Trigger.BACKFILL
     run.policy = rules.to_text()

@@ -1,4 +1,4 @@
-"""Holds waiting runs back, and lets them go on: for their schedule's other runs, for its pause, and for kept locks."""
+"""Holds waiting runs back, and lets them go on: for their schedule's other runs, pauses, blackouts and kept locks."""
 
 from collections import Counter
 
@@ -20,8 +20,10 @@ def arrange_woken(turn: Turn) -> None:
     heads = unfinished.ask_heads(tx, keys)
     to_hold_back = unfinished.ask_to_hold_back(tx, keys, RUNS_PER_TURN)
     held_back = unfinished.ask_held_back(tx, keys, RUNS_PER_TURN)
+    blacked_out = [key for key, plan in asked.get().items() if plan.blackouts and plan.blacked_out.at(turn.now)]
+    not_begun = unfinished.ask_not_begun(tx, blacked_out, RUNS_PER_TURN)
     by_plan: dict[str, dict[int, Run]] = {}
-    for run in (*heads.get(), *to_hold_back.get(), *held_back.get()):
+    for run in (*heads.get(), *to_hold_back.get(), *held_back.get(), *not_begun.get()):
         by_plan.setdefault(run.plan or "", {})[run.number] = run
     changed = {
         run.number: run

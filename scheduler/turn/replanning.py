@@ -9,14 +9,16 @@ from ...timetable import jitter
 from ..catalog import Job, best_version
 from ..periods import Periods, Retiming
 from ..plan_settings import resolve, timing_of
+from ..rules.blackouts import TenantBlackouts
 from ..rules.firing import FIRINGS_ON_EDIT, Fired, miss_through, settle_late
-from ..rules.layers import StoredSchedule
+from ..rules.layers import StoredBlackout, StoredSchedule
 from ..rules.moves import Course, Moves
+from ..rules.one_offs import write_one_offs
 from ..rules.plan import BACKLOG, Plan
 from ..rules.policy import seconds_in
 from ..rules.run import Run
 from ..rules.states import State
-from ..store import alerts, flows, marks, plans, records, unfinished
+from ..store import alerts, blackouts, flows, marks, plans, records, unfinished
 from ..store.marks import Mark, Setting
 from .firing import STOPS_PER_TURN, ask_for_firing, ask_unfinished, fire, set_state, stop_runs, store_fired
 from .prepared import ask_prepared, take_back
@@ -25,6 +27,7 @@ from .turn import Turn
 # The database ends a turn that takes too long, and the next would begin with the same work. So each does a share.
 MARKS_PER_TURN = 1000
 CANCELS_PER_TURN = 2500
+BLACKOUTS_KEPT = 31 * 86400  # a plan keeps one that is over for so long, since it may have made runs late
 
 DELETED, CALENDAR_CHANGED = "its schedule was deleted", "its calendar was changed"
 
@@ -39,6 +42,7 @@ def replan_marked(turn: Turn) -> None:
     locked, defined = records.plans.ask(tx, marked, "wait"), records.schedules.ask(tx, marked)
     remains, prepared = plans.ask_remains(tx, marked), ask_prepared(turn, list(marked))
     setting = marks.ask_setting(tx, marked)
+    of_tenants = blackouts.ask_of_tenants(tx, (key.partition("/")[0] for key in marked))
     active, backlog = alerts.ask_active(tx, marked), unfinished.ask_backlog(tx, stopping, CANCELS_PER_TURN)
     periods = Periods(tx, turn.catalog)
     periods.ask_for_retiming(marked)
@@ -53,6 +57,7 @@ def replan_marked(turn: Turn) -> None:
         return
 
     new = _make_plans(turn, periods, [marked[key] for key in schedules], schedules, before, setting.get())
+    _give_blackouts(new, schedules, of_tenants.get(), turn.now)
 
     # Under the old plan, what is already due is settled, and what was made ahead is undone.
     take_back(turn, old, prepared.get())
@@ -67,6 +72,7 @@ def replan_marked(turn: Turn) -> None:
     plans.replace(tx, old, new, {key for key in keys if marked[key].pruned})
     marks.remove(tx, [marked[key] for key in keys])
     turn.wake(key for key, plan in before.items() if plan.held or (key in new and new[key].held))
+    turn.wake(key for key, plan in new.items() if key in before and _in_blackout(turn, before[key], plan))
     left = {(key, plan.state) for key, plan in old.items() if key not in new or plan.state != new[key].state}
     alerts.recover(tx, [alert for alert in active.get() if (alert.key, alert.kind) in left])
     for plan in deleted:
@@ -122,6 +128,19 @@ def _make_plans(
         plan.followed = bool(old and old.followed)
         _set_state(plan, old, schedule, versions[schedule.job], schedule.tenant in setting.active_tenants, turn.now)
     return new
+
+
+def _give_blackouts(
+    new: Mapping[str, Plan], schedules: Mapping[str, StoredSchedule], stored: Sequence[StoredBlackout], now: float
+) -> None:
+    for tenant in {each.tenant for each in stored}:
+        own = TenantBlackouts((each for each in stored if each.tenant == tenant), now - BLACKOUTS_KEPT)
+        for plan in (plan for plan in new.values() if plan.tenant == tenant):
+            plan.blackouts = own.text_for(plan.name, schedules[plan.key].settings())
+
+
+def _in_blackout(turn: Turn, *versions: Plan) -> bool:
+    return any(plan.blackouts and plan.blacked_out.at(turn.now) for plan in versions)
 
 
 def _make_plan(
@@ -186,7 +205,7 @@ def _settle_due(turn: Turn, periods: Periods, due: Sequence[Plan], new: Mapping[
             plan.job, plan.params, plan.policy = successor.job, successor.params, successor.policy
             able.append(plan)
         elif plan.timing and (timetable := periods.pairings.timetable(plan.timing)):
-            course = Course(timetable, plan.moved.coming, known.taken.get()[plan.key])
+            course = plan.course(timetable, known.taken.get()[plan.key])
             cause = f"its schedule could not run: {plan.reason}"
             miss_through(plan, course, turn.now - plan.jitter, cause, turn.now, fired)
     store_fired(turn, fired, known.stretches.get())
@@ -216,6 +235,7 @@ def _carry_moves(
     for key in before.keys() & new.keys():
         plan = new[key]
         moves = retimed[key].moves if key in retimed else before[key].moved
+        plan.one_offs = write_one_offs(retimed[key].one_offs, turn.now) if key in retimed else before[key].one_offs
         late = [move for move in moves.coming if move.kept and move.kept.closed]
         timetable = periods.pairings.timetable(plan.timing) if late and plan.timing else None
         # While it is paused, that waits: a period whose old time passes in the pause is not owed.
@@ -244,7 +264,7 @@ def _aim(turn: Turn, old: Plan | None, plan: Plan) -> None:
                 plan.lag, plan.skips, plan.stretch = old.lag, old.skips, old.stretch
             else:
                 since = max(_boundary(old, turn.now) if old else turn.now, plan.active_since - 0.001)
-                plan.aim_at(Course(timetable, plan.moved.coming).next_after(since))
+                plan.aim_at(plan.course(timetable).next_after(since))
             if plan.upcoming(turn.now) is None and state == "scheduled":
                 state, reason = "expired", "it has no firing left"
     if old and (old.state, old.reason) == (state, reason):

@@ -10,7 +10,6 @@ from sqlalchemy import delete, select, update
 from ..catalog import Catalog
 from ..periods import Periods
 from ..rules.firing import Fired
-from ..rules.moves import Course
 from ..rules.plan import ON_TIME
 from ..rules.run import instant_text
 from ..rules.states import Hold, State, Trigger
@@ -38,6 +37,7 @@ from ..turn.prepared import take_back_after_outage
 from ..turn.sessions import give_up, keep_locks
 from ..turn.steps import AT_ONCE, SERIAL_STEPS, take_turn
 from ..turn.turn import Context, Turn
+from .carried_exceptions import carry_blackouts, carry_one_offs
 from .carried_runs import CarriedRuns, carry_runs
 from .carried_stops import ACTOR, CarriedStops, carry_stops
 from .held_firings import hold_next, hold_passed, match_work
@@ -115,6 +115,9 @@ def _hold(turn: Turn, replaced: Replaced | None, context: Context, source: str, 
     done = carry_runs(tx, replaced, ahead) if replaced else CarriedRuns()
     stops = carry_stops(tx, replaced) if replaced else CarriedStops()
     informed = bool(replaced and replaced.follows_on)
+    if replaced and informed:
+        carry_one_offs(tx, replaced, Periods(tx, turn.catalog).pairings)
+        marks.mark(tx, dict.fromkeys(carry_blackouts(tx, replaced)))
     held = Held(state.down_from, informed, done.count, stops.stopped, done.cancelled, stops.retimed)
     _jump_ahead(tx, max(ahead, done.last_number), held.taken_at)
     context.numbers.add(fabric.reserve_numbers(tx, NUMBERS).get())
@@ -190,7 +193,7 @@ def _hold_firings(turn: Turn, held: Held, done: CarriedRuns, stops: CarriedStops
     for plan in timed:
         if turn.has_reached(plan.due_at) and plan.next_at is not None:
             plan.fired_at, plan.prepared_at, plan.lag, plan.stretch = plan.accounted_through, None, ON_TIME, None
-        course = Course(timetables[plan.key], plan.moved.coming, taken[plan.key])
+        course = plan.course(timetables[plan.key], taken[plan.key])
         hold_passed(plan, course, [*spans.get(plan.key, ()), *stops.idle[plan.key]], turn.now, fired)
         carried = {each.id for each in done.work.get(plan.key, ())}
         for move in plan.moved.after(turn.now).coming:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...timetable import Timetable
 from ..rules.firing import Fired, firing_run, miss_through
 from ..rules.moves import Course, Move, Pairings, timetable_number
+from ..rules.one_offs import read_one_offs
 from ..rules.plan import Plan
 from ..rules.run import Origin, Run
 from ..rules.states import State, Trigger
@@ -27,8 +28,11 @@ def match_work(plan: Plan, work: Iterable[Work], pairings: Pairings, timings: Se
     """Find the plan's firings for runs of any timetable. Those to come get moves, and those that passed are given."""
     moves = {move.at: move for move in plan.moved.coming}
     kept = {move.kept.instead_of: move.at for move in moves.values() if move.kept}
-    spans = []
+    moved, spans = {each.firing: each.to for each in read_one_offs(plan.one_offs) if each.to}, []
     for each in work:
+        if each.trigger != Trigger.MANUAL and (to := moved.get(int(each.first))):
+            spans.append((float(to), float(to)))
+            continue
         if each.trigger != Trigger.MANUAL:  # it has the id that a firing at its time would get
             spans.append((each.first, each.first))
         for first, last, period in _partners(plan, each, pairings, timings):
@@ -75,10 +79,12 @@ def hold_next(plan: Plan, timetable: Timetable, now: float) -> Run | None:
     """If the next firing's period has begun, a lost run that takes its place until a person has decided."""
     if plan.next_at is None or plan.state != "scheduled" or plan.rules.idempotent or plan.rules.window:
         return None
-    firing, course = int(plan.next_at), Course(timetable, plan.moved.coming)
+    firing, course = int(plan.next_at), plan.course(timetable)
     run = firing_run(plan, course, firing, Trigger.MANUAL)
     begins = period_start(timetable, datetime.fromisoformat(run.business_date).date(), now)
     if begins is None or begins > datetime.fromtimestamp(now, timetable.zone).date() or run.came_from.stands_for:
+        return None
+    if course.one_off(firing):  # a person has decided about it
         return None
     run.id, run.origin, run.losses = f"{run.id}-held", Origin(actor=ACTOR).to_text(), 1
     run.move(State.LOST, now, DOUBTED)

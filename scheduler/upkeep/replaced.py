@@ -32,6 +32,10 @@ class Replaced:
             return first
         return None if key in self._given_up or key.partition("/")[0] not in self._tenants else key
 
+    def has_tenant(self, name: str) -> bool:
+        """Whether the backup has it."""
+        return name in self._tenants
+
     def other_keys(self) -> list[tuple[str, str]]:
         """Each key that a schedule has had since the backup, with the one that it has in the backup."""
         had = [(each, last) for last, keys in self._names.items() for each in (*keys, last)]

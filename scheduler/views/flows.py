@@ -8,7 +8,7 @@ from ...config import answers as a
 from ...timetable import get_zone
 from ..flows import FlowRecords
 from ..rules.flows import SEVERAL, Firing
-from ..rules.forecast import critical_path
+from ..rules.outlooks import critical_path
 from ..rules.plan import local_date, signal_key
 from ..rules.run import Run
 from ..store import flows as stored

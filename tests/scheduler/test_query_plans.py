@@ -33,6 +33,7 @@ SMALL = {
     "renames",
     "wakes",
     "channels",
+    "blackouts",
 }
 # Words of the statements that may read much, since they are rare.
 RARE = (

@@ -241,9 +241,16 @@ def _add_columns() -> None:
         ],
         "marks": [_flag("again"), _flag("pruned"), sa.Column("halt", sa.Text())],
         "notices": [sa.Column("alert", sa.Text())],
-        "plans": [_flag("held"), _count("pauses"), sa.Column("moves", sa.Text()), _flag("followed")],
+        "plans": [
+            _flag("held"),
+            _count("pauses"),
+            sa.Column("moves", sa.Text()),
+            _flag("followed"),
+            sa.Column("blackouts", sa.Text()),
+            sa.Column("one_offs", sa.Text()),
+        ],
         "publisher": [sa.Column("last_position", sa.BigInteger(), nullable=False, server_default="0")],
-        "remains": [sa.Column("halted", sa.Text()), _count("pauses")],
+        "remains": [sa.Column("halted", sa.Text()), sa.Column("one_offs", sa.Text()), _count("pauses")],
         "runs": [
             sa.Column("lineage", Key),
             sa.Column("timetable", sa.BigInteger()),
@@ -259,6 +266,20 @@ def _add_columns() -> None:
 
 
 def _create_tables() -> None:
+    op.create_table(
+        "blackouts",
+        sa.Column("key", Key, primary_key=True),
+        _required("tenant", Key),
+        _required("name", Key),
+        sa.Column("base", sa.Text()),
+        sa.Column("edit", sa.Text()),
+        sa.Column("source", sa.Text()),
+        _required("version", sa.Integer()),
+        _required("changed_at", sa.Double()),
+        sa.Column("turns_at", sa.Double()),
+    )
+    op.create_index("blackouts_tenant", "blackouts", ["tenant"])
+    op.create_index("blackouts_turning", "blackouts", ["turns_at"])
     op.create_table("aliases", sa.Column("key", Key, primary_key=True), _required("run", sa.BigInteger()))
     op.create_table(
         "limits",

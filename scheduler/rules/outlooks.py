@@ -23,7 +23,7 @@ def usual_seconds(earlier: Iterable[Run]) -> float | None:
     return median(taken) if taken else None
 
 
-def forecast(
+def outlooks(
     after: Mapping[str, Sequence[str]], runs: Mapping[str, Run | float], usual: Mapping[str, float | None], now: float
 ) -> dict[str, Outlook]:
     """`runs` has the steps that are to run, in order: each one's run, or else the time of its firing."""
@@ -46,10 +46,10 @@ def forecast(
     return found
 
 
-def critical_path(outlooks: Mapping[str, Outlook]) -> list[str]:
+def critical_path(steps: Mapping[str, Outlook]) -> list[str]:
     """The steps that decide when the last one ends, in order."""
-    path, key = [], max(reversed(list(outlooks)), key=lambda each: outlooks[each].ends_at, default=None)
+    path, key = [], max(reversed(list(steps)), key=lambda each: steps[each].ends_at, default=None)
     while key:
         path.append(key)
-        key = outlooks[key].via
+        key = steps[key].via
     return path[::-1]
