@@ -192,6 +192,7 @@ fabric = Table(
     _required("probed_at", Double),
     _required("probing_since", Double),
     Column("name", Text),  # tells it from another fabric on the same broker
+    Column("paused", Text),  # when each of the recent `job_pauses` ends, so that no turn needs a statement for those
 )
 
 # The scheduler processes, each of which notes now and then that it is live.
@@ -362,6 +363,7 @@ sessions = Table(
     _required("ahead", BigInteger),
     _required("short", Text),
     Column("machine", Text),
+    Column("drained_by", Text),
     _partial("sessions_present", "id", where=indexed.PRESENT),
 )
 
@@ -530,6 +532,23 @@ limits = Table(
     _required("changed_by", Text),
     _required("changed_at", Double),
 )
+
+# The latest pause of each job, in one tenant or in all. It stays when it has ended, since waiting counts from then.
+job_pauses = Table(
+    "job_pauses",
+    metadata,
+    Column("key", Key, primary_key=True),
+    _required("paused_by", Text),
+    _required("paused_at", Double),
+    Column("note", Text),
+    Column("until", Double),
+)
+
+# How long a job's runs may wait without an alert, where someone has said so. Null is for ever.
+max_waits = Table("max_waits", metadata, Column("key", Key, primary_key=True), Column("seconds", Double))
+
+# What each job has done lately. A row has a bounded size, so showing it costs the same however long history is.
+tallies = Table("tallies", metadata, Column("key", Key, primary_key=True), _required("body", Text))
 
 # The latest start through each gate that has a rate. From `until` on, it makes no difference.
 rates = Table(

@@ -227,7 +227,7 @@ def _partial(name: str, table: str, columns: list[str], where: str) -> None:
 def _add_columns() -> None:
     added: dict[str, list[sa.Column[Any]]] = {
         "alerts": [_flag("unheard")],
-        "fabric": [sa.Column("name", sa.Text())],
+        "fabric": [sa.Column("name", sa.Text()), sa.Column("paused", sa.Text())],
         "live": [
             sa.Column("timetable", sa.BigInteger()),
             sa.Column("slow_at", sa.Double()),
@@ -257,7 +257,7 @@ def _add_columns() -> None:
             sa.Column("troubled_at", sa.Double()),
             sa.Column("gates", sa.Text()),
         ],
-        "sessions": [sa.Column("machine", sa.Text())],
+        "sessions": [sa.Column("machine", sa.Text()), sa.Column("drained_by", sa.Text())],
         "tokens": [sa.Column("jobs", sa.Text()), sa.Column("schedules", sa.Text()), _flag("approves")],
     }
     for table, columns in added.items():
@@ -281,6 +281,16 @@ def _create_tables() -> None:
     op.create_index("blackouts_tenant", "blackouts", ["tenant"])
     op.create_index("blackouts_turning", "blackouts", ["turns_at"])
     op.create_table("aliases", sa.Column("key", Key, primary_key=True), _required("run", sa.BigInteger()))
+    op.create_table(
+        "job_pauses",
+        sa.Column("key", Key, primary_key=True),
+        _required("paused_by", sa.Text()),
+        _required("paused_at", sa.Double()),
+        sa.Column("note", sa.Text()),
+        sa.Column("until", sa.Double()),
+    )
+    op.create_table("max_waits", sa.Column("key", Key, primary_key=True), sa.Column("seconds", sa.Double()))
+    op.create_table("tallies", sa.Column("key", Key, primary_key=True), _required("body", sa.Text()))
     op.create_table(
         "limits",
         sa.Column("name", Key, primary_key=True),
