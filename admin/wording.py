@@ -1,6 +1,7 @@
 """How the CLI and the console put values into words."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from ..config import answers
@@ -9,6 +10,32 @@ from ..config.keys import flatten
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def bulk_cautions(count: answers.BulkCount, action: str) -> list[str]:
+    """What a person should know before they act on these runs."""
+    states, retry = count["states"], action == "retry"
+    cautions = {
+        "Succeeded, so their work will be done a second time": retry and states.get("succeeded"),
+        "Lost, so their work may be done already, or still be going on": states.get("lost"),
+        "At work, so they will be cut short": states.get("running"),
+        "Settled already, and in no open alert": count["settled"],
+        "Of paused schedules, so they will wait for the resume": count["paused"],
+    }
+    said = [f"{heading}: {counted(number, 'run')}." for heading, number in cautions.items() if number]
+    return said + [f"Not counted, as they {why}: {counted(n, 'run')}." for why, n in count["not_counted"].items()]
+
+
+def bulk_sentence(found: answers.BulkAction) -> str:
+    verb = {"retry": "Retried", "stop": "Stopped", "resolve": "Resolved"}[found["action"]]
+    moved = counted(found["total"], "run")
+    moved = moved if found["moved"] == found["total"] else f"{found['moved']:,} of {moved}"
+    left = [f" Left out, as they {why}: {counted(number, 'run')}." for why, number in found["left_out"].items()]
+    return f"{verb} {moved}{' as ' + found['outcome'] if found['outcome'] else ''}.{''.join(left)}"
 
 
 def lock_sentence(lock: answers.KeptLock) -> str:

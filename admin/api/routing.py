@@ -2,6 +2,7 @@
 
 - One named `request` is the request, and one named `body` is its JSON body.
 - One annotated with `Given` is what that function makes of the request, such as its caller.
+- One annotated with a pydantic model is made of several query parameters, which are its fields.
 - Any other is a part of the path or a query parameter, which is checked against its annotation.
 
 They are read in that order, but for the body, which comes last. So nothing is checked or read for a stranger.
@@ -49,6 +50,7 @@ class Route:
         self.given: dict[str, Given[object]] = {}
         self.body: tuple[Any, Body] | None = None
         self._fields: dict[str, Any] = {}
+        self._models: dict[str, type[BaseModel]] = {}
         self._takes_request = False
         signature = inspect.signature(endpoint)
         self.answer_type = signature.return_annotation
@@ -60,6 +62,9 @@ class Route:
                 self.body = (type_, note) if isinstance(note, Body) else (each.annotation, Body())
             elif isinstance(note, Given):
                 self.given[name] = note
+            elif inspect.isclass(model := each.annotation) and issubclass(model, BaseModel):
+                self._models[name] = model
+                self._fields |= {key: (field.annotation, field) for key, field in model.model_fields.items()}
             else:
                 self._fields[name] = (each.annotation, ... if each.default is each.empty else each.default)
 
@@ -111,10 +116,13 @@ class Route:
         if "version" in self._fields and "version" not in texts:
             texts["version"] = _matched_version(request.headers)
         try:
-            return vars(self.parameters.model_validate(texts))
+            values = dict(vars(self.parameters.model_validate(texts)))
         except ValidationError as error:
             problems = (Problem(tuple(map(str, each["loc"])), each["msg"]) for each in error.errors())
             raise DefinitionError(problems) from None
+        for name, model in self._models.items():
+            values[name] = model.model_construct(**{key: values.pop(key) for key in model.model_fields})
+        return values
 
 
 def _matched_version(headers: Mapping[str, str]) -> int | None:

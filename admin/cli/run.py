@@ -1,26 +1,22 @@
 """`jobfabric run`."""
 
-from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from ...config import answers
 from ..client.errors import ApiError
+from ..wording import counted
 from .shared.base import connect, group
-from .shared.name_completion import job_names, schedule_names
+from .shared.bulk import act_on_all, bulk_options, is_for_all, print_bulk_action, print_bulk_actions, print_causes
 from .shared.options import json_option, limit_option, up_to, wait_option
 from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state, warn
+from .shared.run_filters import run_filters, undone_option
 from .shared.run_output import lock_text, print_runs, progress_text, report_start
 from .shared.times import moment, span
 
-_STATE: "click.Choice[str]" = click.Choice(get_args(answers.RunState))
-
 id_argument = click.argument("run_id", metavar="RUN")
-
-
-def _split_states(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [_STATE.convert(state.strip(), option, ctx) for text in given for state in text.split(",")]
+id_or_all_argument = click.argument("run_id", metavar="[RUN]", required=False)
 
 
 @group(examples=["run list --state failed --since 1d", "run logs settle@20270930T163000Z --follow"])
@@ -28,33 +24,64 @@ def run() -> None:
     """List runs, read their logs, and stop or retry them."""
 
 
-@run.command("list", examples=["run list --schedule settle", "run list --state failed,lost --since 2h --json"])
-@click.option("--schedule", metavar="NAME", shell_complete=schedule_names, help="Only those of this schedule.")
-@click.option("--job", metavar="JOB", shell_complete=job_names, help="Only those of this job.")
-@click.option(
-    "--state",
-    metavar="STATE",
-    multiple=True,
-    callback=_split_states,
-    shell_complete=_STATE.shell_complete,
-    help=f"Any of {', '.join(_STATE.choices)}. Repeat the flag, or put commas between them.",
+@run.command(
+    "list",
+    examples=[
+        "run list --schedule settle",
+        "run list --param customer=7",
+        'run list --job shop/charge --error "timed out" --since 7d --json',
+    ],
 )
-@click.option("--trigger", type=click.Choice(get_args(answers.Trigger)), help="Only those that began in this way.")
-@click.option("--since", metavar="TIME", help="Planned since this time, or this long ago, as in 2h.")
-@click.option("--until", metavar="TIME", help="Planned up to this time, or this long ago.")
-@click.option("--ended-since", metavar="TIME", help="Ended since this time, or this long ago, whenever planned.")
+@run_filters
+@undone_option
+@click.option("--count", "only_total", is_flag=True, help="Print only the total. Above 10,000 it may be an estimate.")
 @limit_option
 @json_option
-def list_(limit: int, as_json: bool, **filters: Any) -> None:
+def list_(only_total: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """List runs, newest first. Times are in UTC unless they have an offset."""
     client = connect()
-    found = up_to(limit, partial(client.runs, **filters))
-    print_runs(found, as_json)
+    if only_total:
+        total = client.count_runs(**filters)
+        print_done(total, _total_text(total), as_json)
+        return
+    found = client.runs(limit=limit + 1, **filters)
+    print_runs(found[:limit], as_json)
+    if len(found) > limit:
+        say(
+            f"Stopped after {limit:,} of {_total_text(client.count_runs(**filters))}; raise --limit to see the rest.",
+            err=True,
+        )
+    elif found and not as_json:
+        say(f"{counted(len(found), 'run')}.", err=True)
     if not found and filters["schedule"]:
         try:
             client.schedule(filters["schedule"])
         except ApiError as error:  # it names the nearest one
             warn(str(error))
+
+
+def _total_text(total: answers.Total) -> str:
+    return f"{'about ' * total['estimated']}{counted(total['total'], 'run')}"
+
+
+@run.command(examples=["run causes", "run causes --job shop/charge --since 7d --settled"])
+@run_filters
+@click.option("--settled", is_flag=True, help="Also the failures that keep no alert open.")
+@limit_option
+@json_option
+def causes(settled: bool, limit: int, as_json: bool, **filters: Any) -> None:
+    """Group the runs whose work was not done by their cause.
+
+    Reasons that differ only in numbers, ids and quoted values are one cause.
+    """
+    client, filters = connect(), filters | {"undone": not settled}
+    found = client.causes(limit=limit, **filters)
+    if as_json:
+        print_json(found["items"])
+    else:
+        print_causes(found["items"], filters, "No failures." if settled else "No work is undone; --settled shows more.")
+    if found["more"]:
+        say(f"Stopped after {limit:,}; raise --limit to see the rest.", err=True)
 
 
 @run.command(examples=["run show settle@20270930T163000Z"])
@@ -133,12 +160,16 @@ def logs(run_id: str, follow: bool, as_json: bool) -> None:
         say(part["text"], end="")
 
 
-@run.command(examples=["run stop settle@20270930T163000Z"])
-@id_argument
+@run.command(examples=["run stop settle@20270930T163000Z", "run stop --all --job shop/mail --state waiting"])
+@id_or_all_argument
 @click.option("--descendants", is_flag=True, help="Also the runs that it enqueued, and theirs.")
+@bulk_options
 @json_option
-def stop(run_id: str, descendants: bool, as_json: bool) -> None:
+def stop(run_id: str, descendants: bool, as_json: bool, **bulk: Any) -> None:
     """Cancel a waiting run, or stop a running one."""
+    if is_for_all(run_id is not None, bulk, descendants=descendants):
+        act_on_all("stop", as_json, **bulk)
+        return
     found = connect().stop(run_id, descendants=descendants)
     if as_json:
         print_json(found)
@@ -146,13 +177,20 @@ def stop(run_id: str, descendants: bool, as_json: bool) -> None:
         say(found["id"], " is now ", state(found["state"]), ".")
 
 
-@run.command(examples=["run retry settle@20270930T163000Z --wait"])
-@id_argument
+@run.command(examples=["run retry settle@20270930T163000Z --wait", "run retry --all --undone --error refused --wait"])
+@id_or_all_argument
 @click.option("--descendants", is_flag=True, help="Retry what has failed or was stopped, of it and of its descendants.")
+@bulk_options
 @wait_option
 @json_option
-def retry(run_id: str, descendants: bool, wait: bool, as_json: bool) -> None:
-    """Add an attempt to a finished run."""
+def retry(run_id: str, descendants: bool, wait: bool, as_json: bool, **bulk: Any) -> None:
+    """Add an attempt to a finished run.
+
+    Without --state or --cause, --all takes the runs that failed or timed out, or with --undone all but the lost ones.
+    """
+    if is_for_all(run_id is not None, bulk, descendants=descendants):
+        act_on_all("retry", as_json, wait=wait, **bulk)
+        return
     client = connect()
     retried = client.retry(run_id, descendants=descendants)
     if retried["advice"]:
@@ -178,17 +216,26 @@ def reject(run_id: str, note: str | None, as_json: bool) -> None:
     print_done(connect().reject(run_id, note), f"{run_id} is rejected.", as_json)
 
 
-@run.command(examples=['run resolve settle@20270930T163000Z succeeded --note "the bank confirms it"'])
-@click.argument("run_ids", metavar="RUN...", nargs=-1, required=True)
+@run.command(
+    examples=[
+        'run resolve settle@20270930T163000Z succeeded --note "the bank confirms it"',
+        "run resolve --all failed --undone --job shop/mail --until 7d",
+    ]
+)
+@click.argument("run_ids", metavar="[RUN]...", nargs=-1)
 @click.argument("outcome", metavar="succeeded|failed", type=click.Choice(["succeeded", "failed"]))
 @click.option("--note", metavar="TEXT", help="How you know.")
+@bulk_options
 @json_option
-def resolve(run_ids: tuple[str, ...], outcome: str, note: str | None, as_json: bool) -> None:
+def resolve(run_ids: tuple[str, ...], outcome: str, note: str | None, as_json: bool, **bulk: Any) -> None:
     """Settle runs that ended without success.
 
     `succeeded` records that the work was done after all, and `failed` accepts that it was not. Either takes the run out
-    of its alert, and frees the lock that a lost run keeps.
+    of its alert, and frees the lock that a lost run keeps. --all takes the same states as for `run retry`.
     """
+    if is_for_all(bool(run_ids), bulk):
+        act_on_all("resolve", as_json, outcome=outcome, note=note, **bulk)
+        return
     client = connect()
     for run_id in run_ids:
         found = client.resolve(run_id, outcome, note)
@@ -196,3 +243,20 @@ def resolve(run_ids: tuple[str, ...], outcome: str, note: str | None, as_json: b
             print_json(found)
         else:
             say(found["id"], " is settled, as ", state(found["state"]), ".")
+
+
+@run.command("bulk", examples=["run bulk", "run bulk 12", "run bulk 12 --cancel"])
+@click.argument("bulk_id", metavar="[ID]", type=click.IntRange(min=0), required=False)
+@click.option("--cancel", is_flag=True, help="Leave the rest of its runs as they are.")
+@limit_option
+@json_option
+def bulk_(bulk_id: int | None, cancel: bool, limit: int, as_json: bool) -> None:
+    """List what was done with --all, or show or cancel one such bulk action."""
+    client = connect()
+    if bulk_id is not None:
+        found = client.cancel_bulk(bulk_id) if cancel else client.bulk_action(bulk_id)
+        print_bulk_action(found, client.bulk_states(bulk_id), as_json)
+    elif cancel:
+        raise click.UsageError("give the id of the bulk action to cancel")
+    else:
+        print_bulk_actions(up_to(limit, client.bulk_actions), as_json)

@@ -67,3 +67,10 @@ class BulkAction(TypedDict):
     left_out: dict[str, int]  # runs that were left as they were, by the reason
     counted_at: Instant
     finished_at: Instant | None
+
+
+class BulkStates(TypedDict):
+    """What has become of the runs that were counted for a bulk action."""
+
+    states: dict[RunState, int]
+    unfinished: int

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import bindparam, delete, insert, or_, select, update
@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, delete, insert, or_, select, update
 from ..errors import NotFound
 from .bulk import Insert
 from .indexed import RUNNING_IN_BULK
-from .queries import Query, change, columns
+from .queries import Query, columns
 from .records import Columns
 from .tables import bulk_actions, bulk_shares
 from .transaction import Later, Tx
@@ -61,7 +61,6 @@ _own_share = _s.action == bindparam("action"), _s.place == bindparam("place")
 _BY_NUMBER = Query(ROWS.where(_a.number == bindparam("number")), BulkAction)
 _NEXT = Query(ROWS.where(RUNNING_IN_BULK).order_by(_a.moved_at).limit(1), BulkAction)
 _SHARE = Query(select(_s.runs).where(*_own_share), bytes)
-_DROP_SHARES = change(delete(bulk_shares).where(_s.action == bindparam("action")))
 _read_share = msgspec.msgpack.Decoder(list[Chosen]).decode
 _save = Columns(bulk_actions, "stage", "shares", "moved", "left_out", "moved_at", "number")
 _put_shares = Insert(bulk_shares)
@@ -70,13 +69,14 @@ _put_shares = Insert(bulk_shares)
 def add(tx: Tx, action: BulkAction, shares: Iterable[Sequence[Chosen]]) -> int:
     """Gives its number. Counts that nobody has acted on, and old actions, go meanwhile."""
     fields = {name: value for name, value in msgspec.structs.asdict(action).items() if name != "number"}
-    (number,) = tx.execute(insert(bulk_actions).values(fields)).inserted_primary_key or ()
+    added: Any = tx.execute(insert(bulk_actions).values(fields)).inserted_primary_key
+    number = int(added.number)
     _put_shares(tx, [(number, place, msgspec.msgpack.encode(share)) for place, share in enumerate(shares)])
     unused = (_a.stage == Stage.COUNTED) & (_a.counted_at < tx.now - 2 * COUNT_SECONDS)
     old = or_(unused, (_a.stage != Stage.RUNNING) & (_a.moved_at < tx.now - KEPT_SECONDS))
     tx.execute(delete(bulk_shares).where(_s.action.in_(select(_a.number).where(old))))
     tx.execute(delete(bulk_actions).where(old))
-    return int(number)
+    return number
 
 
 def find(tx: Tx, tenant: str, number: int, actor: str | None = None) -> BulkAction:
@@ -100,11 +100,12 @@ def ask_share(tx: Tx, action: BulkAction) -> Later[list[Chosen]]:
 def save(tx: Tx, action: BulkAction) -> None:
     action.moved_at = tx.now
     _save(tx, [action])
-    if action.stage in (Stage.DONE, Stage.CANCELLED):
-        tx.write(_DROP_SHARES, action=action.number)
+
+
+def counted_runs(tx: Tx, action: BulkAction) -> list[int]:
+    shares = tx.values(select(_s.runs).where(_s.action == action.number))
+    return [each.number for share in shares for each in _read_share(share)]
 
 
 def cancel_all(tx: Tx) -> None:
-    tx.execute(delete(bulk_shares))
-    tx.execute(delete(bulk_actions).where(_a.stage == Stage.COUNTED))
-    tx.execute(update(bulk_actions).where(RUNNING_IN_BULK).values(stage=Stage.CANCELLED))
+    tx.execute(update(bulk_actions).where(_a.stage.in_((Stage.COUNTED, Stage.RUNNING))).values(stage=Stage.CANCELLED))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import bindparam, delete, func, select, update
 
+from . import tables
 from .bulk import Insert, among, first_value
 from .follow_ups import WAKES
+from .indexed import RUNNING_IN_BULK
 from .queries import Query, change, columns
 from .records import Columns
 from .tables import fabric, follow_ups, kept_locks, live, marks, outbox, plans, publisher, schedulers, schedules, wakes
@@ -39,6 +41,7 @@ class Pending(NamedTuple):
     wakes: bool = False
     flows: bool = False
     families: bool = False
+    bulk: bool = False
     unpublished: bool = False
 
 
@@ -69,6 +72,7 @@ _PENDING = Query(
                 first_value(marks.c.revision),
                 first_value(follow_ups.c.number),
                 *(first_value(wakes.c.number).where(kind) for kind in WAKES.values()),
+                first_value(tables.bulk_actions.c.moved_at).where(RUNNING_IN_BULK),
             )
         ),
         first_value(outbox.c.number).scalar_subquery().is_not(None)

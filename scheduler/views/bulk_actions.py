@@ -11,7 +11,8 @@ from ...config import answers as a
 from ..errors import Refused
 from ..rules.states import FINISHED, NOT_DONE, UNFINISHED, Hold, State
 from ..store import records
-from ..store.bulk_actions import ROWS, BulkAction, Chosen, Stage, find
+from ..store.bulk import among
+from ..store.bulk_actions import ROWS, BulkAction, Chosen, Stage, counted_runs, find
 from ..store.renames import SCHEDULE_TODAY
 from ..store.tables import bulk_actions, live, runs, undone
 from ..turn.steering import STRETCH
@@ -123,7 +124,22 @@ def _shares(rows: Sequence[Any]) -> Iterator[list[Chosen]]:
 
 
 def bulk_action(view: View, number: int) -> a.BulkAction:
-    return show(find(view.tx, view.tenant, number, view.actor if view.scope.narrowed else None))
+    return show(_find(view, number))
+
+
+def bulk_states(view: View, number: int) -> a.BulkStates:
+    numbers, states = counted_runs(view.tx, _find(view, number)), Counter[a.RunState]()
+    for c in (live.c, runs.c):  # an unfinished run has no state in `runs`
+        query = select(c.state, func.count()).where(among(c.number, "numbers")).group_by(c.state)
+        states.update({state: count for state, count in view.tx.rows(query, numbers=numbers) if state})
+    return {
+        "states": dict(states.most_common()),
+        "unfinished": sum(n for each, n in states.items() if each in UNFINISHED),
+    }
+
+
+def _find(view: View, number: int) -> BulkAction:
+    return find(view.tx, view.tenant, number, view.actor if view.scope.narrowed else None)
 
 
 def bulk_action_list(view: View, paging: PageRequest) -> a.Page[a.BulkAction]:

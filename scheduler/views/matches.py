@@ -7,7 +7,7 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, and_, case, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Table, and_, case, func, or_, select
 
 from ...config import answers as a
 from ..rules.run import run_id
@@ -58,7 +58,7 @@ class Matches:
     def total(self) -> a.Total:
         total = 0
         for table, own, *_ in self.parts(by_id=bool(self.wanted.schedule)):
-            found = select(literal_column("1")).select_from(table).where(*own)
+            found = select(table.c.number).where(*own)
             found = found.limit(MOST_COUNTED + 1 - total) if self.wanted.has_successes else found
             total += self.view.tx.value(select(func.count()).select_from(found.subquery()))
             if self.wanted.has_successes and total > MOST_COUNTED:

@@ -152,6 +152,9 @@ class Reader:
     async def bulk_action(self, id_: int) -> a.BulkAction:
         return await self._read(bulk_actions.bulk_action, id_)
 
+    async def bulk_states(self, id_: int) -> a.BulkStates:
+        return await self._read(bulk_actions.bulk_states, id_)
+
     async def run(self, run_id: str) -> a.RunDetail:
         return await self._read(runs.run_detail, run_id)
 

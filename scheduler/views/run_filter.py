@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import JSON, ColumnElement, Table, Text, and_, case, cast, false, func, literal, or_, select
+from sqlalchemy import JSON, ColumnElement, Table, Text, and_, case, cast, func, literal, or_, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..rules.search import param_terms, spellings, term
@@ -90,17 +90,15 @@ def conditions(view: View, table: Table, wanted: RunFilter) -> Conditions:
 
 def _has(view: View, stored: ColumnElement[str], name: str, values: list[str]) -> ColumnElement[bool]:
     """Whether a field of stored JSON is spelled as one of these. Only rows that hold such a text are parsed."""
-    path = name.split(".")
-    if view.tx.on_postgresql:  # which refuses to parse a NUL, wherever it stands
-        parsed = cast(func.replace(stored, r"\u0000", r"\u0001"), JSON)
-        field = cast(parsed.op("#>")(literal(path, ARRAY(Text))), Text)
-        equal, position = field.in_([each.replace(r"\u0000", r"\u0001") for each in values]), func.strpos
-    else:  # for one path, it would give the value and not its spelling
-        field = func.json_extract(stored, *["$" + "".join(f'."{step}"' for step in path)] * 2)
-        present = func.json_type(stored, "$" + "".join(f'."{step}"' for step in path)).is_not(None)
-        equal, position = and_(field.in_([f"[{each},{each}]" for each in values]), present), func.instr
+    path, position = name.split("."), func.strpos if view.tx.on_postgresql else func.instr
     holds = or_(*(position(stored, f'"{path[-1]}":{each}') > 0 for each in values))
-    return case((holds, equal), else_=false())
+    if view.tx.on_postgresql:  # which refuses to parse a NUL, wherever it stands
+        field = cast(func.replace(stored, r"\u0000", r"\u0001"), JSON).op("#>")(literal(path, ARRAY(Text)))
+        return and_(holds, cast(field, Text).in_([each.replace(r"\u0000", r"\u0001") for each in values]))
+    # Asked for one path, SQLite gives the value and not its spelling. For a field that is missing it gives null.
+    at = "$" + "".join(f'."{step}"' for step in path)
+    twice = func.json_extract(stored, at, at).in_([f"[{each},{each}]" for each in values])
+    return and_(holds, twice, func.json_type(stored, at).is_not(None))
 
 
 def needs_search(view: View, wanted: RunFilter) -> bool:

@@ -28,7 +28,7 @@ def counted_list(view: View, wanted: RunFilter, paging: PageRequest) -> a.RunPag
     page = _page(matches := Matches(view, wanted), paging)
     is_whole = not (paging.cursor or page["next_cursor"])
     total: a.Total = {"total": len(page["items"]), "estimated": False} if is_whole else matches.total()
-    return {"items": page["items"], "next_cursor": page["next_cursor"], **total}  # type: ignore[typeddict-item]
+    return {"items": page["items"], "next_cursor": page["next_cursor"], **total}
 
 
 def _page(matches: Matches, paging: PageRequest) -> a.Page[a.Run]:

@@ -3,6 +3,7 @@
 from . import (
     alerts,
     audit,
+    bulk,
     channels,
     definitions,
     events,
@@ -23,6 +24,7 @@ ROUTERS = (
     definitions.router,
     schedules.router,
     runs.router,
+    bulk.router,
     flows.router,
     events.router,
     registry.router,

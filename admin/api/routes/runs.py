@@ -11,13 +11,14 @@ from ....config import answers as a
 from ....config.enqueues import DURATIONS, EnqueueRequest, Text
 from ....scheduler import Request as RunRequest
 from ....scheduler.operating import MAX_REQUESTS
-from ....scheduler.views import RunFilter, scope_checks
+from ....scheduler.views import scope_checks
 from ....timetable import TimetableError, parse_duration
 from ..access import AnyRole, Caller, Enqueueing, RunOperator, RunViewer
 from ..bodies import ENQUEUE_BYTES, Body, Fields, check_params
 from ..instants import read_instant
 from ..polling import poll
 from ..routing import Cursor, Filter, Limit, Router, Wait
+from ..run_query import RunQuery
 
 router = Router("runs")
 
@@ -39,24 +40,14 @@ class ResolveRequest(Fields):
 
 @router.get("/runs")
 async def list_runs(
-    caller: AnyRole,
-    schedule: Filter = None,
-    job: Filter = None,
-    state: list[a.RunState] | None = None,
-    trigger: a.Trigger | None = None,
-    since: Filter = None,
-    until: Filter = None,
-    ended_since: Filter = None,
-    limit: Limit = 100,
-    cursor: Cursor = None,
-) -> a.Page[a.Run]:
-    """Newest first, by planned time. `since`, `until` and `ended_since` are instants, or durations before now."""
-    now = caller.scheduler.now()
-    first = read_instant("since", since, now) if since else None
-    last = read_instant("until", until, now, whole_day=True) if until else None
-    ended = read_instant("ended_since", ended_since, now) if ended_since else None
-    wanted = RunFilter(schedule or None, job or None, state or (), trigger, first, last, ended)
-    return await caller.reader.runs(wanted, limit=limit, cursor=cursor)
+    caller: AnyRole, wanted: RunQuery, total: bool = True, limit: Limit = 100, cursor: Cursor = None
+) -> a.RunPage:
+    """Newest first, by planned time. The first page has their `total`, which above 10,000 may be `estimated`."""
+    found = wanted.read(caller.scheduler.now())
+    if total and not cursor:
+        return await caller.reader.counted_runs(found, limit=limit)
+    page = await caller.reader.runs(found, limit=limit, cursor=cursor)
+    return {"items": page["items"], "next_cursor": page["next_cursor"], "total": None, "estimated": False}
 
 
 @router.post("/runs")

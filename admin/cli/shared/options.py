@@ -13,7 +13,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 
 
-def _as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+def as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
     """The values stay text. The job's schema decides whether `007` is a number."""
     params: dict[str, str] = {}
     for pair in pairs:
@@ -47,7 +47,7 @@ params_option = click.option(
     "params",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_as_params,
+    callback=as_params,
     help="A parameter of the job; a list or table as JSON. Repeatable.",
 )
 stop_running_option = click.option(

@@ -1,11 +1,12 @@
 """The methods that both clients have, by subject. `steps` says how they are written."""
 
 from .administration import AdministrationCalls
+from .bulk import BulkCalls
 from .definitions import DefinitionCalls
 from .flows import FlowCalls
 from .runs import RunCalls
 from .schedules import ScheduleCalls
 
 
-class Calls(RunCalls, ScheduleCalls, FlowCalls, DefinitionCalls, AdministrationCalls):
+class Calls(RunCalls, BulkCalls, ScheduleCalls, FlowCalls, DefinitionCalls, AdministrationCalls):
     pass

@@ -1,7 +1,7 @@
 """Calls about runs, their logs, and the event feed."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from itertools import islice
 from math import inf
@@ -17,7 +17,6 @@ from .steps import (
     Request,
     Steps,
     StreamSteps,
-    When,
     call,
     get,
     get_pages,
@@ -41,23 +40,6 @@ class EnqueueRequest(EnqueueOptions, total=False):
 
 class RunCalls:
     tenant: str | None
-
-    @call
-    def runs(
-        self,
-        *,
-        schedule: str | None = None,
-        job: str | None = None,
-        state: str | Sequence[str] | None = None,
-        trigger: str | None = None,
-        since: When | timedelta | None = None,
-        until: When | timedelta | None = None,
-        ended_since: When | timedelta | None = None,
-        limit: int | None = 50,
-    ) -> Steps[list[answers.Run]]:
-        """Newest first, by planned time. The times may also be durations before now, such as "2h"."""
-        times = {"since": since, "until": until, "ended_since": ended_since}
-        return get_pages("runs", limit, schedule=schedule, job=job, state=state, trigger=trigger, **times)
 
     @call
     def run(self, run_id: str) -> Steps[answers.RunDetail]:

@@ -6,7 +6,7 @@ ROLES = ["enqueuer", "viewer", "operator", "admin"]
 # By who may use them. A narrowed token is let in only to the routes that are marked with `+`.
 NEEDS = {
     "anyone": "GET /healthz, GET /readyz, POST session, DELETE session",
-    "any role": "+GET me, +GET runs, +GET runs/{id}, +GET runs/{id}/logs, +GET runs/{id}/children",
+    "any role": "+GET me, +GET runs, +GET causes, +GET runs/{id}, +GET runs/{id}/logs, +GET runs/{id}/children",
     "enqueuer": "+POST runs",
     "approver": "+POST runs/{id}/approve, +POST runs/{id}/reject",
     "viewer": """
@@ -16,6 +16,7 @@ NEEDS = {
         +GET flows, +GET flows/{step}, +GET flows/{step}/firings,
         +GET jobs, +GET jobs/{name}, +GET groups, GET workers, GET limits,
         GET status, GET overview, GET /metrics, GET audit, GET channels, GET tenants,
+        +GET bulk-actions, +GET bulk-actions/{id}, +GET bulk-actions/{id}/states,
         GET alerts, GET alerts/{id}, GET alerts/{id}/runs,
     """,
     "operator": """
@@ -23,6 +24,7 @@ NEEDS = {
         +POST schedules/{name}/run, +POST schedules/{name}/backfill, +DELETE schedules/{name}/backfill,
         +POST runs/{id}/stop, +POST runs/{id}/retry, +POST runs/{id}/resolve,
         +POST flows/{step}/run, +POST flows/{step}/rerun, +POST signals/{name},
+        +POST bulk-actions, +POST bulk-actions/{id}/start, +POST bulk-actions/{id}/cancel,
         POST alerts/{id}/dismiss, POST alerts/dismiss,
     """,
     "admin": """

@@ -187,7 +187,10 @@ def test_a_delayed_run_is_found_by_its_key_and_can_be_stopped(jobfabric):
 def test_a_list_says_when_it_stops_short(jobfabric, client):
     client.enqueue_many([{"job": "trial/echo", "delay": "1h"}] * 3)
     short, whole = (jobfabric.run("run", "list", "--state", "lost,waiting", "--json", "--limit", n) for n in (2, 3))
-    assert (len(json.loads(short.stdout)), short.stderr) == (2, "Stopped after 2; raise --limit to see the rest.\n")
+    assert (len(json.loads(short.stdout)), short.stderr) == (
+        2,
+        "Stopped after 2 of 3 runs; raise --limit to see the rest.\n",
+    )
     assert (len(json.loads(whole.stdout)), whole.stderr) == (3, "")
 
 

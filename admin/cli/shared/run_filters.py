@@ -1,0 +1,74 @@
+"""The options that say which runs are meant."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import click
+
+from ....config import answers
+from .base import refuse_empty
+from .name_completion import job_names, schedule_names
+from .options import F, as_params
+
+_STATE: "click.Choice[str]" = click.Choice(get_args(answers.RunState))
+
+
+def _split_states(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [_STATE.convert(state.strip(), option, ctx) for text in given for state in text.split(",")]
+
+
+def _text(name: str, metavar: str, help_: str, **more: Any) -> Any:
+    return click.option(name, metavar=metavar, callback=refuse_empty, help=help_, **more)
+
+
+_OPTIONS = [
+    _text("--schedule", "NAME", "Only those of this schedule.", shell_complete=schedule_names),
+    _text("--job", "JOB", "Only those of this job.", shell_complete=job_names),
+    click.option(
+        "--state",
+        metavar="STATE",
+        multiple=True,
+        callback=_split_states,
+        shell_complete=_STATE.shell_complete,
+        help=f"Any of {', '.join(_STATE.choices)}. Repeat the flag, or put commas between them.",
+    ),
+    click.option("--trigger", type=click.Choice(get_args(answers.Trigger)), help="Only those that began in this way."),
+    _text("--since", "TIME", "Planned since this time, or this long ago, as in 2h."),
+    _text("--until", "TIME", "Planned up to this time, or this long ago."),
+    _text("--ended-since", "TIME", "Ended since this time, or this long ago, whenever planned."),
+    _text("--date", "DAY", "For this business date."),
+    click.option(
+        "-p",
+        "--param",
+        "params",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=as_params,
+        help="With this parameter, as in customer=7 or order.id=7. Repeatable.",
+    ),
+    _text("--key", "KEY", "Enqueued with this key."),
+    _text("--parent", "RUN", "Enqueued by this run."),
+    _text("--error", "WORDS", "With all of these words in the reason why they did not succeed, in any case."),
+    _text("--cause", "ID", "With this cause, as `run causes` lists it."),
+]
+
+
+def run_filters(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+undone_option = click.option("--undone", is_flag=True, help="Only those that keep an alert open.")
+
+
+def as_flags(filters: Mapping[str, Any]) -> str:
+    """A filter of the command line or of the API, as one would type it."""
+    words: list[str] = []
+    for name, given in filters.items():
+        flag = "--param" if name == "params" else "--" + name.replace("_", "-")
+        values = [f"{key}={value}" for key, value in given.items()] if isinstance(given, dict) else given
+        for value in values if isinstance(values, list) else filter(None, [values]):
+            words += [flag] if value is True else [flag, value]
+    return shlex.join(words)
