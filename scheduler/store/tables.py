@@ -687,11 +687,40 @@ tokens = Table(
     _partial("tokens_name", "tenant", "name", where="revoked_at IS NULL", unique=True),
 )
 
+# What the members of a group of the identity provider may do.
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("tenant", Key),
+    _required("name", Key),
+    _required("created_at", Double),
+    _required("created_by", Text),
+    _required("role", Text),
+    Column("jobs", Text),
+    Column("schedules", Text),
+    _flag("approves"),
+)
+
+# Each time that the identity provider has vouched for a person.
+logins = Table(
+    "logins",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("name", Text),
+    _required("groups", Text),
+    _required("session", Text),  # sealed
+    _required("checked_at", Double),
+    _required("held_until", Double),  # a scheduler is asking the provider again
+    _required("expires_at", Double),
+    _flag("ended"),
+)
+
 sign_ins = Table(
     "sign_ins",
     metadata,
     Column("digest", Key, primary_key=True),
-    _required("kind", Text),  # a one-time code, or the cookie that it is exchanged for
-    _required("token", Key),
+    _required("kind", Text),  # a one-time code, a browser's cookie, or a terminal's secret
+    _required("token", Key),  # or login
     _required("expires_at", Double),
 )

@@ -292,6 +292,29 @@ def _create_tables() -> None:
     op.create_table("max_waits", sa.Column("key", Key, primary_key=True), sa.Column("seconds", sa.Double()))
     op.create_table("tallies", sa.Column("key", Key, primary_key=True), _required("body", sa.Text()))
     op.create_table(
+        "grants",
+        sa.Column("id", Key, primary_key=True),
+        _required("tenant", Key),
+        _required("name", Key),
+        _required("created_at", sa.Double()),
+        _required("created_by", sa.Text()),
+        _required("role", sa.Text()),
+        sa.Column("jobs", sa.Text()),
+        sa.Column("schedules", sa.Text()),
+        _flag("approves"),
+    )
+    op.create_table(
+        "logins",
+        sa.Column("id", Key, primary_key=True),
+        _required("name", sa.Text()),
+        _required("groups", sa.Text()),
+        _required("session", sa.Text()),
+        _required("checked_at", sa.Double()),
+        _required("held_until", sa.Double()),
+        _required("expires_at", sa.Double()),
+        _flag("ended"),
+    )
+    op.create_table(
         "limits",
         sa.Column("name", Key, primary_key=True),
         sa.Column("rate", sa.Text()),
