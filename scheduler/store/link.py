@@ -36,8 +36,11 @@ class Link(Protocol):
     def opening(self, mode: Mode) -> list[Statement]:
         """What begins a transaction."""
 
-    def begin_sending(self, statements: Sequence[Statement]) -> None:
-        """Let the database start on these, and wait for nothing. They belong to the round trip of the next `send`."""
+    def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
+        """Let the database start on these, and wait for nothing. They belong to the round trip of the next `send`.
+
+        It holds its answers back until then, unless it is to `answer` at once.
+        """
 
     def send(self, statements: Sequence[Statement]) -> None:
         """Run them in order, in one round trip."""

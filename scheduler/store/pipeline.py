@@ -31,6 +31,8 @@ class Pipeline:
         self._connection = connection
         self._prepared: dict[str, psycopg.abc.Transformer] = {}  # each with what reads its rows
         self._expected: list[tuple[Statement, bool]] = []  # for each result to come: whether it is that of preparing
+        self._syncs = 0  # ends of round trips that have yet to be read
+        self._synced = False  # nothing has been sent since the last of them
         self._poll = select.poll()
 
     @property
@@ -38,16 +40,18 @@ class Pipeline:
         """Whether it is time for a new connection, since each prepared statement takes memory on the server."""
         return len(self._prepared) > MAX_PREPARED
 
-    def begin_sending(self, statements: Sequence[Statement]) -> None:
+    def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
         self._queue(statements)
+        if answer and not self._synced:
+            self._connection.pgconn.pipeline_sync()
+            self._syncs, self._synced = self._syncs + 1, True
         self._flush()
 
     def send(self, statements: Sequence[Statement]) -> None:
         """Raises the first statement's error, and then the later ones were not run."""
         server = self._connection.pgconn
-        self._queue(statements)
-        server.pipeline_sync()
-        self._flush()
+        self.begin_sending(statements, answer=True)
+        self._synced = False
         results, expected, self._expected = list(self._results()), self._expected, []
         server.exit_pipeline_mode()
         for (statement, prepares), result in zip(expected, results, strict=False):
@@ -72,6 +76,7 @@ class Pipeline:
                 expected.append((statement, True))
             server.send_query_prepared(name, values, None, _BINARY)
             expected.append((statement, False))
+            self._synced = False
 
     def _flush(self) -> None:
         while self._connection.pgconn.flush():  # the server may itself be waiting for room to answer
@@ -79,14 +84,14 @@ class Pipeline:
 
     def _results(self) -> Iterator[pq.abc.PGresult]:
         server = self._connection.pgconn
-        while True:
+        while self._syncs:
             while server.is_busy():
                 self._wait(select.POLLIN)
             if (result := server.get_result()) is None:
                 if server.status == pq.ConnStatus.BAD:
                     raise psycopg.OperationalError("the connection was lost")
             elif result.status == _SYNC:
-                return
+                self._syncs -= 1
             else:
                 yield result
 

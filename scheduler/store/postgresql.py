@@ -151,17 +151,17 @@ class PostgresqlLink:
         self._seconds = ANSWER_SECONDS[mode]
         return list(_OPENINGS[mode])
 
-    def begin_sending(self, statements: Sequence[Statement]) -> None:
-        self._use(Pipeline.begin_sending, statements)
+    def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
+        self._use(lambda pipeline: pipeline.begin_sending(statements, answer))
 
     def send(self, statements: Sequence[Statement]) -> None:
-        self._use(Pipeline.send, statements)
+        self._use(lambda pipeline: pipeline.send(statements))
 
-    def _use(self, method: Callable[[Pipeline, Sequence[Statement]], None], statements: Sequence[Statement]) -> None:
+    def _use(self, use: Callable[[Pipeline], None]) -> None:
         try:
             pipeline = self._opened().pipeline
             with self.waiting():
-                method(pipeline, statements)
+                use(pipeline)
         except psycopg.Error as error:
             raise DBAPIError.instance(None, None, error, psycopg.Error) from error
 

@@ -65,7 +65,8 @@ class SqliteLink:
         except sqlite3.Error as error:
             raise DBAPIError.instance(None, None, error, sqlite3.Error) from error
 
-    begin_sending = send
+    def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
+        self.send(statements)
 
     def waiting(self) -> AbstractContextManager[object]:
         return nullcontext()

@@ -109,11 +109,14 @@ class Tx:
     def queue(self, statement: Statement) -> None:
         self._queued.append(statement)
 
-    def send_ahead(self) -> None:
-        """Let the database start on what is queued while the caller works on. It costs no round trip."""
+    def send_ahead(self, *, answer: bool = False) -> None:
+        """Let the database start on what is queued while the caller works on. It costs no round trip.
+
+        Asking for the `answer` begins one, which the next `flush` ends.
+        """
         if self._queued and self.round_trips:
             statements, self._queued, self._unanswered = self._queued, [], True
-            self._link.begin_sending(statements)
+            self._link.begin_sending(statements, answer)
 
     def flush(self) -> None:
         if not self._queued and not self._unanswered:

@@ -142,6 +142,7 @@ class Reports:
 
     def store(self) -> Unsent:
         turn = self._turn
+        turn.tx.send_ahead(answer=True)  # the database reads while the reports are applied
         for more in self._more:
             for run in more.get():
                 self.runs.setdefault(run.number, run)

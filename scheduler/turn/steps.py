@@ -89,7 +89,6 @@ def work(turn: Turn, given: Work) -> Worked:
     locked = reports.hear(open_sessions(turn, given.registrations))
     scan = scanning.get() if scanning else None
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
-    turn.tx.flush()  # so that the database writes the outcomes while the next runs are bound
     unsent = reports.store()
     start = given.queues and partial(start_at_once, turn, locked=list(locked.values()), heads=given.queues.heads)
     dispatched = dispatch.bind(wind_up(turn, reports.watched(), start), unsent)

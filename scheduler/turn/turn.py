@@ -25,6 +25,7 @@ from ..store.transaction import Later, Tx, remembered
 
 OUTAGE_SECONDS = 3.0
 CLOCK_STEP_SECONDS = 1.0
+RUNS_PER_WRITE = 250  # the database writes these while the next are made ready
 
 Timed = defaultdict[tuple[str, str], list[float]]  # seconds, by tenant and job
 
@@ -176,6 +177,12 @@ class Turn:
 
     def save(self, changed: Sequence[Run], *, new: bool = False) -> None:
         """Store runs, with an event for each new step. `endings.wind_up` sees to what follows from those."""
+        for first in range(0, len(changed), RUNS_PER_WRITE):
+            part = changed[first : first + RUNS_PER_WRITE]
+            self._note_steps(part)
+            runs.write(self.tx, part, new=new)
+
+    def _note_steps(self, changed: Iterable[Run]) -> None:
         news = self.news
         for run in changed:
             if run.steps:
@@ -188,7 +195,6 @@ class Turn:
             elif run.state != State.WAITING:
                 continue
             self.moved.append(run)
-        runs.write(self.tx, changed, new=new)
 
     def note_trouble(self, run: Run, kind: str, why: str) -> None:
         """Have the run put under an alert of this kind."""

@@ -47,6 +47,7 @@ def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], tak
                 changed[run.number] = run
                 if update.halt and run.plan:
                     halts[run.plan] = f"run {run.id} asked for no more runs: {update.reason}"
+    turn.tx.flush()  # or whoever needs an answer next would wait for the writes too
     runs.add_log_parts(turn.tx, log_rows)
     turn.save(list(changed.values()))
     replaced = store_asked(turn, made, taken)
