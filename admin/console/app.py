@@ -12,6 +12,7 @@ from ..api.responses import EXPECTED
 from ..api.routes import probes
 from .error_pages import error_page
 from .pages import ROUTERS
+from .remedies import reword_answers
 
 _STATIC = Path(__file__).with_name("static")
 _ASSETS = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*.*")}
@@ -42,5 +43,6 @@ def create_app(scheduler: Scheduler) -> web.Application:
     app = api.create_app(scheduler)
     add_routes(app, ROUTERS)
     app.router.add_get("/static/{name:.+}", _asset)
+    app.middlewares.insert(0, reword_answers)  # outermost, so that it sees errors as answers
     app.middlewares.append(_errors_as_pages)
     return app

@@ -6,6 +6,7 @@ from aiohttp.web import Request, Response
 
 from ..api.access import identify
 from ..api.responses import EXPECTED, explain
+from .remedies import without_commands
 from .rendering import redirect, render
 from .visits import Visit, with_query
 
@@ -17,19 +18,13 @@ _ADVICE = {
 _OTHER_ADVICE = ("This page cannot be shown", "Check the address, or start again.")
 
 
-def _without_commands(message: str) -> str:
-    """A page has a remedy of its own, and none for the command line."""
-    cause, _, remedy = message.rpartition("; ")
-    return cause if cause and remedy.startswith("`") else message
-
-
 async def error_page(request: Request, error: Exception) -> Response:
     told = explain(request, error)
     if told.status == 401:
         wanted = request.raw_path
         return redirect(with_query("/sign-in", {"next": wanted != "/" and wanted}))
     title, remedy = _ADVICE.get(told.status, _OTHER_ADVICE)
-    context = {"title": title, "message": _without_commands(str(told)), "remedy": remedy}
+    context = {"title": title, "message": without_commands(str(told)), "remedy": remedy}
     if told.status not in (400, 503):
         with suppress(*EXPECTED):  # whoever cannot be identified gets the page without its menu
             return await Visit(request, await identify(request)).page("error.html", None, told.status, **context)

@@ -13,6 +13,7 @@ from ..schemas import parameter_schema, plain, properties, references, type_name
 from ..wording import as_text, channel_health, counted, differences, lock_sentence
 from .display import duration, first_line, in_utc, label, look, rule_of, split_at_times, wall_time
 from .forms.fields import Field
+from .remedies import reworded
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self'; "
@@ -31,6 +32,7 @@ _FILTERS = (
     in_utc,
     label,
     lock_sentence,
+    reworded,
     split_at_times,
     wall_time,
 )
@@ -61,7 +63,7 @@ def _templates() -> Environment:
 
 def render(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
     now = instant(request.app[STATE].scheduler.now())
-    page = _templates().get_template(template).render(context, now=now)
+    page = _templates().get_template(template).render(context, now=now, http_status=status)
     return Response(
         text=page, status=status, headers=HEADERS | STATUS_HEADERS.get(status, {}), content_type="text/html"
     )

@@ -28,6 +28,7 @@ class Field:
     multiline: bool = False
     required: bool = False
     empty: str | None = None  # the JSON that an empty control stands for, if not null
+    blank: str | None = None  # what `""` stands for, where that is no value of the control's kind
 
 
 def as_typed(value: Any, kind: str) -> str:

@@ -16,7 +16,8 @@ from ..visits import AdminVisit, AnyVisit, Visit
 
 router = Router(prefix="")
 
-Year = Annotated[int | None, Field(ge=1970, le=9998)]
+YEARS = range(1970, 9999)
+Year = Annotated[int | None, Field(ge=YEARS[0], le=YEARS[-1])]
 
 
 async def all_calendars(visit: Visit) -> list[a.Calendar]:
@@ -36,7 +37,7 @@ async def _year(visit: Visit, name: str, year: int | None, saved: years.Stack, d
     today = datetime.fromtimestamp(visit.now, UTC).date()
     year = year or today.year
     months = await asyncio.to_thread(years.months, name, draft, saved, year)
-    return {"name": name, "year": year, "today": today, "months": months}
+    return {"name": name, "year": year, "years": YEARS, "today": today, "months": months}
 
 
 @router.get("/calendars")

@@ -2,14 +2,11 @@
 
 const API = "/api/v1/";
 const TENANT = document.body.dataset.tenant;
-const HEADERS = { "Content-Type": "application/json", "X-Requested-With": "jobfabric" };
-
-// A remedy that names a command, a flag or a variable is for the command line.
-const FOR_A_TERMINAL = /; (use|check|swap|wait for it,|to have|`)[^;]*(`|--\w|JOBFABRIC_)[^;]*$/;
+const HEADERS = { "Content-Type": "application/json", "X-Requested-With": "jobfabric-console" };
 
 export class Refusal extends Error {
   constructor({ message, code, problems = [] }) {
-    super(message.replace(FOR_A_TERMINAL, ""));
+    super(message);
     Object.assign(this, { code, problems });
   }
 }
@@ -38,12 +35,16 @@ export async function callApi(method, path, options) {
 
 let hiding;
 
-export function toast(message) {
+/** A failure stays until the next click. */
+export function toast(message, { failure = false } = {}) {
   const element = document.querySelector(".toast");
   element.textContent = message;
+  element.classList.toggle("failure", failure);
   clearTimeout(hiding);
-  hiding = setTimeout(() => (element.textContent = ""), 3000 + 60 * message.length);
+  if (!failure) hiding = setTimeout(() => element.replaceChildren(), 3000 + 60 * message.length);
 }
+
+document.addEventListener("click", () => document.querySelector(".toast.failure")?.replaceChildren());
 
 export function toastOnNextPage(message) {
   sessionStorage.setItem("toast", message);

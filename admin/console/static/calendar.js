@@ -1,9 +1,9 @@
 // The year view. A click or an edit changes only the form; the server draws the year that saving it would give.
 
 import { Refusal, request } from "./api.js";
-import { bodyOf, noteChanges, showRefusal } from "./fields.js";
+import { foresee } from "./consequences.js";
+import { bodyOf, noteChanges, pending, showRefusal } from "./fields.js";
 import { debounced, morphChildren, parse } from "./live.js";
-import { foresee } from "./periods.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
 
@@ -11,27 +11,44 @@ const year = document.getElementById("year");
 const form = document.getElementById("parts");
 const readout = document.getElementById("readout");
 
+/** Gives false if the day could not be flipped. */
 async function draw(flip) {
+  const body = bodyOf(form);
   try {
-    const response = await request("POST", year.dataset.draft, { body: bodyOf(form), query: { flip } });
-    const page = parse(await response.text());
+    const query = { flip, year: new URL(location.href).searchParams.get("year") };
+    const page = parse(await (await request("POST", year.dataset.draft, { body, query })).text());
+    if (flip && body !== bodyOf(form)) return draw(flip); // or the answer would undo what was typed meanwhile
     morphChildren(year, page.getElementById("year"));
     showRefusal(form, null);
-    if (!flip) return;
+    if (!flip) return true;
     for (const { name, value } of page.querySelectorAll("#flipped textarea")) form.elements[name].value = value;
     noteChanges(form);
     foresee(form);
-    readout.textContent = year.querySelector(`[data-day="${flip}"]`).title;
+    readout.textContent = year.querySelector(`[data-day="${flip}"]`)?.title ?? "";
+    return true;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (flip) readout.textContent = error.message;
-    else showRefusal(form, error);
+    if (!flip || error.problems.length) showRefusal(form, error);
+    return !flip;
   }
 }
 
-// One at a time: each click builds on what the last one wrote in the form.
-let drawing = Promise.resolve();
-const redraw = (flip) => (drawing = drawing.then(() => draw(flip)));
+/** One at a time: each click builds on what the last one wrote in the form. */
+function redraw(flip) {
+  const drawing = Promise.resolve(pending.get(form) ?? true).then(async (soFar) => (await draw(flip)) && soFar);
+  pending.set(form, drawing);
+  drawing.finally(() => pending.get(form) === drawing && pending.delete(form));
+}
+
+function onClick(event) {
+  const arrow = event.target.closest("a");
+  if (arrow) {
+    event.preventDefault(); // another page would not have what is still unsaved
+    history.replaceState(null, "", arrow.href);
+  }
+  if (arrow || event.target.dataset.day) redraw(event.target.dataset.day);
+}
 
 function describe({ target }) {
   if (target.dataset.day) readout.textContent = target.title;
@@ -49,6 +66,6 @@ function move(event) {
 year.addEventListener("focusin", describe);
 year.addEventListener("keydown", move);
 if (year.dataset.draft) {
-  year.addEventListener("click", ({ target }) => target.dataset.day && redraw(target.dataset.day));
+  year.addEventListener("click", onClick);
   form.addEventListener("input", debounced(() => redraw(), 400));
 }

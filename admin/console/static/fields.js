@@ -39,11 +39,18 @@ export function noteChanges(form) {
   if (form?.querySelector(".unsaved")) form.toggleAttribute("data-dirty", controlsOf(form).some(isChanged));
 }
 
+/** What a script still has to write into a form, as a promise of whether it did. Saving waits for it. */
+export const pending = new WeakMap();
+
+const UNSET = "unset"; // in place of JSON text: the value that the definition gives is taken away
+
 function encode(control, text = control.value) {
+  const { kind = "word", empty = "null", blank } = control.dataset;
   if (control.type === "checkbox") return json(control.checked);
-  if (!text.trim()) return control.dataset.empty ?? "null";
+  if (!text.trim()) return empty;
   // An empty control means the default, so "nothing at all" needs a spelling of its own.
-  return KINDS[control.dataset.kind ?? "word"](text.trim() === '""' ? "" : text);
+  if (blank && ['""', "null"].includes(text.trim())) return blank;
+  return KINDS[kind](text.trim() === '""' ? "" : text);
 }
 
 const object = (entries) => `{${entries.map(([name, text]) => `${json(name)}:${text}`).join(",")}}`;
@@ -51,18 +58,34 @@ const object = (entries) => `{${entries.map(([name, text]) => `${json(name)}:${t
 /** What would hold for these controls: the text of each, or else its default. */
 export function inForce(controls) {
   const textOf = (control) => (control.value.trim() ? control.value : (control.dataset.default ?? ""));
-  return object(controls.map((control) => [control.name, encode(control, textOf(control))]));
+  const entries = controls.map((control) => [control.name, encode(control, textOf(control))]);
+  return object(entries.filter(([, text]) => text !== UNSET));
 }
 
 /** A form that edits gives only what was changed, with null for what was emptied. Others leave out what is empty. */
-export function bodyOf(form) {
+export function bodyOf(form, more = {}) {
   const edits = "edits" in form.dataset;
-  const given = controlsOf(form)
+  const all = controlsOf(form)
     .filter((control) => (edits ? isChanged(control) : encode(control) !== "null") && !("inPath" in control.dataset))
     .map((control) => [control.name, encode(control)]);
+  const given = all.filter(([, text]) => text !== UNSET);
+  const unset = all.filter(([, text]) => text === UNSET).map(([name]) => name);
   const keys = given.filter(([name]) => !name.startsWith("params."));
   const params = given.filter(([name]) => name.startsWith("params.")).map(([name, text]) => [name.slice(7), text]);
-  return object(params.length ? [...keys, ["params", object(params)]] : keys);
+  if (params.length) keys.push(["params", object(params)]);
+  if (edits && unset.length) keys.push(["unset", json(unset)]);
+  return object([...keys, ...Object.entries(more).map(([name, value]) => [name, json(value)])]);
+}
+
+/** A path may begin with the kind and name of a definition. Gives that name, and the keys that follow. */
+export const placeOf = (path) => (["schedules", "calendars"].includes(path[0]) && path.length > 1 ? [path[1], path.slice(2)] : [null, path]);
+
+function controlAt(form, path) {
+  const named = (name) => controlsOf(form).find((control) => control.name === name);
+  const [subject, keys] = placeOf(path);
+  if (subject === named("name")?.value.trim()) return keys.length ? controlAt(form, keys) : named("name");
+  if (subject && !`${form.dataset.api}/`.includes(` ${path[0]}/${subject}/`)) return null; // it is in another one
+  return named(keys.slice(0, 2).join(".")) ?? named(keys[0]) ?? named(keys.at(-1));
 }
 
 /** Puts each problem beside its control if there is one, and the rest at the foot of the form. */
@@ -72,13 +95,11 @@ export function showRefusal(form, refusal) {
   if (!refusal) return;
   const rest = refusal.problems.length ? [] : [refusal.message];
   for (const { path, message } of refusal.problems) {
-    // A path may begin with the kind and name of a definition, and a name can be spelled like a key.
-    const keys = ["schedules", "calendars"].includes(path[0]) && path.length > 1 ? path.slice(2) : path;
-    const named = (name) => controlsOf(form).find((control) => control.name === name);
-    const control = named(keys.slice(0, 2).join(".")) ?? named(keys[0]) ?? named(keys.at(-1));
+    const control = controlAt(form, path);
     const place = control?.closest(".field")?.querySelector(".problem");
     if (!place) {
-      rest.push(keys.length ? `${keys.join(".")}: ${message}` : message);
+      const [subject, keys] = placeOf(path);
+      rest.push([subject, keys.join("."), message].filter(Boolean).join(": "));
       continue;
     }
     place.textContent = message;

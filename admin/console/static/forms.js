@@ -1,9 +1,9 @@
 // Every change is a form whose `data-api` names a call of the HTTP API.
 
 import { Refusal, callApi, toast, toastOnNextPage } from "./api.js";
-import { bodyOf, controlsOf, isChanged, noteChanges, showRefusal } from "./fields.js";
+import { foresee, noteConsequences, tellConsequences, wantsAgain } from "./consequences.js";
+import { bodyOf, controlsOf, isChanged, noteChanges, pending, showRefusal } from "./fields.js";
 import { debounced, refresh } from "./live.js";
-import { foresee, tellOfLastChange, tellOnNextPage, wantsAgain } from "./periods.js";
 
 const CONFLICT =
   "Someone else changed this after you opened the page, so nothing was saved. " +
@@ -19,73 +19,118 @@ function dismissal({ dismissed, settled, left_open }) {
   return [done, ...new Set(left_open.slice(0, 3).map(({ reason }) => `An alert stays open: ${reason}.`))].join("\n");
 }
 
+const named = (ids) => (ids.length > 4 ? [...ids.slice(0, 2), "…", ids.at(-1)] : ids).map((id) => `\n${id}`).join("");
+
 // What a form with `data-show` writes in its <output>, in place of closing.
 const SHOWN = {
   token: (answer) => answer.token,
-  backfill(answer, query) {
+  backfill(answer, counting) {
     const left = Object.entries(answer.left_out).map(([why, number]) => ` Left out: ${number} ${why}.`);
-    return `${query.dry_run ? "This would make" : "Made"} ${count(answer.runs.length, "run")}.${left.join("")}`;
+    return `${counting ? "This would make" : "Made"} ${count(answer.runs.length, "run")}.${left.join("")}${named(answer.runs)}`;
   },
 };
 
-async function send(form) {
+/** A dialog that shows its answer is "ready", then "counted" if it counts first, and then "done" until it is closed. */
+function setStage(form, stage, words = "") {
+  if (!form?.dataset.show) return;
+  const confirm = form.querySelector("[data-confirms]");
+  const counter = form.querySelector("[data-counts]");
+  form.querySelector("output").textContent = words;
+  form.querySelector("fieldset").disabled = confirm.hidden = stage === "done";
+  confirm.disabled = stage !== (counter ? "counted" : "ready");
+  if (counter) counter.hidden = stage === "done";
+}
+
+async function send(form, counting) {
   const { api, version, done = "", go, show } = form.dataset;
   const [method, path] = api.split(" ");
   const values = Object.fromEntries(new FormData(form));
-  const body = method === "DELETE" ? undefined : bodyOf(form);
+  const body = method === "DELETE" ? undefined : bodyOf(form, counting ? { dry_run: true } : {});
   const answer = await callApi(method, fill(path, values), { body, query: { version, again: wantsAgain(form) } });
-  const said = "dismissed" in answer ? dismissal(answer) : done;
-  const message = [said, answer.advice ?? "", ...(answer.warnings ?? []).map((warning) => warning.message)].filter(Boolean).join("\n");
+  if (counting) return setStage(form, answer.runs?.length === 0 ? "ready" : "counted", SHOWN[show](answer, true));
+  const message = "dismissed" in answer ? dismissal(answer) : done;
+  noteConsequences(answer, path);
   if (go !== undefined) {
-    delete form.dataset.dirty;
-    form.inert = true; // a second click, while the next page loads, must not start a second run
+    // A dialog has said that what is not saved will be lost. To ask now would be too late: the change is made.
+    for (const each of form.closest("dialog") ? document.forms : [form]) delete each.dataset.dirty;
     toastOnNextPage(message);
-    tellOnNextPage(answer, path);
-    return go ? location.assign(fill(go, { ...values, ...answer })) : location.reload();
+    if (go) location.assign(fill(go, { ...values, ...answer }));
+    else location.reload();
+    return new Promise(() => {}); // the form stays locked, or a second click would start a second run
   }
-  if (show) form.querySelector("output").textContent = SHOWN[show](answer, values);
+  if (show) setStage(form, "done", SHOWN[show](answer, false));
   else form.closest("dialog")?.close();
   toast(message);
+  tellConsequences();
   await refresh();
+}
+
+function refuse(form, refusal) {
+  if (refusal.code === "conflict" && "edits" in form.dataset) refusal.message = CONFLICT;
+  if (!refusal.code) refusal.message += " Look whether the change was made before you try again.";
+  if (form.querySelector(".problem")) showRefusal(form, refusal);
+  else toast(refusal.message, { failure: true });
+  const place = form.querySelector("[aria-invalid]") ?? form.querySelector(".notice.problem");
+  place?.focus();
+  place?.scrollIntoView({ block: "nearest" });
+  refresh();
+}
+
+/** What was typed while a form is on its way would be lost behind "Saved.", so it takes no input meanwhile. */
+async function whileLocked(form, work) {
+  const focused = document.activeElement;
+  form.inert = true;
+  try {
+    await work();
+  } finally {
+    form.inert = false;
+    if (document.activeElement === document.body) focused.focus({ preventScroll: true });
+  }
 }
 
 async function onSubmit(event) {
   const form = event.target;
   if (!form.dataset.api) return;
   event.preventDefault();
-  if (form.ariaBusy === "true") return;
-  if ("edits" in form.dataset && !controlsOf(form).some(isChanged)) return toast("Nothing has been changed.");
-  const hasPlace = form.querySelector(".problem");
-  form.ariaBusy = "true";
+  if (form.inert) return;
   try {
-    if (hasPlace) showRefusal(form, null);
-    await send(form);
+    await whileLocked(form, async () => {
+      if ((await pending.get(form)) === false) return toast("Nothing was saved, since your last click did not take.", { failure: true });
+      if ("edits" in form.dataset && !controlsOf(form).some(isChanged)) return toast("Nothing has been changed.");
+      if (form.querySelector(".problem")) showRefusal(form, null);
+      setStage(form, "ready");
+      await send(form, event.submitter?.hasAttribute("data-counts"));
+    });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    if (error.code === "conflict" && "edits" in form.dataset) error.message = CONFLICT;
-    if (!error.code) error.message += " Look whether the change was made before you try again.";
-    if (hasPlace) showRefusal(form, error);
-    else toast(error.message);
-    form.querySelector("[aria-invalid]")?.focus();
-  } finally {
-    form.ariaBusy = null;
+    refuse(form, error);
   }
+}
+
+function open(dialog) {
+  const form = dialog.querySelector("form");
+  dialog.showModal();
+  foresee(form);
+  const counter = form?.querySelector("[data-counts]");
+  if (counter && form.checkValidity()) form.requestSubmit(counter);
+}
+
+function closeMenus(but = null) {
+  for (const menu of document.querySelectorAll(".switcher[open]")) menu.open = menu.contains(but);
 }
 
 function onClick({ target }) {
   const opener = target.closest("[data-opens]");
-  const dialog = opener && document.getElementById(opener.dataset.opens);
-  dialog?.showModal();
-  foresee(dialog?.querySelector("form"));
+  if (opener) open(document.getElementById(opener.dataset.opens));
   if (target.closest("[data-closes]")) target.closest("dialog").close();
-  for (const menu of document.querySelectorAll(".switcher[open]")) menu.open = menu.contains(target);
+  closeMenus(target);
 }
 
 function resetDialog({ target }) {
   const form = target.querySelector("form");
   form.reset();
   showRefusal(form, null);
-  form.querySelector("output")?.replaceChildren();
+  setStage(form, "ready");
 }
 
 const foreseeSoon = debounced(foresee, 300);
@@ -93,6 +138,7 @@ const foreseeSoon = debounced(foresee, 300);
 function onInput({ target }) {
   noteChanges(target.form);
   foreseeSoon(target.form);
+  setStage(target.form, "ready");
   target.removeAttribute("aria-invalid");
   target.closest(".field")?.querySelector(".problem")?.replaceChildren();
 }
@@ -105,11 +151,14 @@ function onKey(event) {
   } else if (key === "/" && !target.matches("input, textarea, select")) {
     event.preventDefault();
     document.querySelector("[type=search]")?.focus();
+  } else if (key === "Escape") {
+    document.querySelector(".switcher[open] summary")?.focus();
+    closeMenus();
   }
 }
 
 export function handleForms() {
-  tellOfLastChange();
+  tellConsequences();
   document.addEventListener("submit", onSubmit);
   document.addEventListener("click", onClick);
   document.addEventListener("close", resetDialog, true);

@@ -1,9 +1,14 @@
-// Keeps the parts of a page that are marked `data-live` up to date, by asking the server for the page again.
+// Keeps a page up to date, by asking the server for it again. What is marked `data-live` follows, as <main> is.
 
 import { handleSpans, localize, setClock } from "./times.js";
 
 const DEFAULT_REFRESH_SECONDS = 15;
 const ANSWER_SECONDS = 20; // or a server that has gone silent would leave the page looking up to date
+const STALE = "This page cannot be updated just now, so it may be out of date. Still trying.";
+const GONE = [403, 404];
+
+// What someone is working in, and what a script fills.
+const LEFT_ALONE = "dialog[open], [data-dirty], [inert], .filters:focus-within, [data-kept]";
 
 let latest = 0; // an answer that a later request has overtaken is dropped
 let timer;
@@ -14,13 +19,18 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.matches("dialog[open]")) return;
+  const overtaken = old.matches("[data-edits]") && old.dataset.version !== fresh.dataset.version;
+  if (old.matches(LEFT_ALONE)) {
+    if (overtaken && !old.inert) old.dataset.overtaken = "";
+    return;
+  }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open" || name === "aria-busy") continue;
+    if (name === "open") continue;
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
     else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
   }
   morphChildren(old, fresh);
+  if (overtaken) old.reset(); // a control that was ever typed in no longer follows its attribute
 }
 
 const kindOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || ""}`;
@@ -51,24 +61,38 @@ export function parse(html) {
   return page;
 }
 
+function follow(page) {
+  setClock(page);
+  document.body.dataset.refreshSeconds = page.body.dataset.refreshSeconds;
+  for (const part of document.querySelectorAll("[data-live]")) {
+    // One inside another has been seen to, unless it is in an open dialog.
+    const done = part.parentElement.closest("[data-live], dialog[open]")?.matches("[data-live]");
+    const fresh = !done && page.getElementById(part.id);
+    if (fresh) morph(part, fresh);
+  }
+  document.dispatchEvent(new Event("refreshed"));
+}
+
 export async function refresh() {
+  if (!document.querySelector("main[data-live]")) return;
   clearTimeout(timer);
   const number = ++latest;
   const response = await fetch(location.href, { signal: AbortSignal.timeout(1000 * ANSWER_SECONDS) }).catch(() => null);
   const html = await response?.text().catch(() => null);
   if (number !== latest) return;
-  document.getElementById("stale").hidden = Boolean(response?.ok && html);
-  if (response?.redirected && !document.querySelector("[data-dirty]")) return location.reload(); // signed out
-  if (response?.ok && html) {
-    const page = parse(html);
-    setClock(page);
-    document.body.dataset.refreshSeconds = page.body.dataset.refreshSeconds;
-    for (const part of document.querySelectorAll("[data-live]")) {
-      const fresh = page.getElementById(part.id);
-      if (fresh) morph(part, fresh);
-    }
-  }
   planRefresh();
+  if (document.querySelector("form[inert][data-go]")) return; // its own change may have taken this page away
+  const page = html ? parse(html) : null;
+  const same = page && !response.redirected && response.status === Number(document.body.dataset.status);
+  const gone = page && !same && (response.ok || GONE.includes(response.status)); // deleted, or signed out
+  if (gone && !document.querySelector("[data-dirty]")) return location.reload();
+  if (gone) document.querySelector("dialog[open]")?.close();
+  document.body.toggleAttribute("data-gone", Boolean(gone));
+  const stale = document.getElementById("stale");
+  const why = response?.redirected ? "You are signed out." : response?.status < 500 && page?.querySelector(".empty .sentence")?.textContent;
+  stale.hidden = Boolean(same);
+  stale.lastElementChild.textContent = why || STALE;
+  if (same) follow(page);
 }
 
 function planRefresh() {
@@ -96,6 +120,7 @@ export function keepUpToDate() {
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
   for (const form of document.querySelectorAll("form.filters")) {
     handleSpans(form);
+    form.addEventListener("input", () => ++latest);
     form.addEventListener("input", debounced(() => filterBy(form)));
     form.addEventListener("submit", (event) => {
       event.preventDefault();

@@ -6,4 +6,4 @@ setClock(document);
 localize(document);
 setInterval(() => localize(document), 1000);
 handleForms();
-if (document.querySelector("[data-live]")) keepUpToDate();
+keepUpToDate();

@@ -3,17 +3,29 @@
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const DAY = { day: "numeric", month: "short" };
 const UNITS = [["year", 31557600], ["month", 2629800], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
-
-const formats = {
-  clock: { ...CLOCK, weekday: "short" },
-  second: { ...CLOCK, second: "2-digit" },
-  minute: { ...DAY, ...CLOCK, weekday: "short" },
-  exact: { ...DAY, ...CLOCK, weekday: "short", second: "2-digit" },
-  distant: { ...DAY, ...CLOCK, year: "numeric" },
-  full: { ...DAY, ...CLOCK, weekday: "short", year: "numeric", second: "2-digit", timeZoneName: "short" },
+const ZONED = { ...CLOCK, timeZoneName: "short" };
+const STYLES = {
+  clock: { ...CLOCK, weekday: "short" }, // on a chart's axis
+  second: { ...ZONED, second: "2-digit" },
+  minute: { ...DAY, ...ZONED, weekday: "short" },
+  exact: { ...DAY, ...ZONED, weekday: "short", second: "2-digit" },
+  distant: { ...DAY, ...ZONED, year: "numeric" },
+  full: { ...DAY, ...ZONED, weekday: "short", year: "numeric", second: "2-digit" },
 };
-for (const name in formats) formats[name] = new Intl.DateTimeFormat(undefined, formats[name]);
 const relative = new Intl.RelativeTimeFormat("en");
+
+const formats = new Map();
+
+/** In the viewer's zone, unless another is given that the browser knows. */
+function format(style, timeZone) {
+  const key = `${style} ${timeZone}`;
+  try {
+    if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(undefined, { ...STYLES[style], timeZone }));
+  } catch {
+    formats.set(key, format(style));
+  }
+  return formats.get(key);
+}
 
 // The viewer's clock may be wrong; what is past and what is to come is for the server's to say.
 let skew = 0;
@@ -29,11 +41,11 @@ function fromNow(date) {
   return relative.format(Math.round(seconds / size), unit);
 }
 
-function formatTime(date, style) {
+function formatTime(date, style, zone) {
   if (style === "relative") return fromNow(date);
-  if (style !== "date") return formats[style].format(date);
-  if (Math.abs(date - Date.now()) > 180 * 86400e3) return formats.distant.format(date);
-  return formats[date.getSeconds() ? "exact" : "minute"].format(date);
+  if (style !== "date") return format(style, zone).format(date);
+  if (Math.abs(date - Date.now()) > 180 * 86400e3) return format("distant", zone).format(date);
+  return format(date.getSeconds() ? "exact" : "minute", zone).format(date);
 }
 
 function write(element, text) {
@@ -65,11 +77,11 @@ export function handleSpans(form) {
 export function localize(root) {
   for (const element of root.querySelectorAll("[data-style]")) {
     const date = new Date(element.getAttribute("datetime"));
-    write(element, formatTime(date, element.dataset.style));
-    element.setAttribute("title", formats.full.format(date));
+    write(element, formatTime(date, element.dataset.style, element.dataset.in));
+    element.setAttribute("title", format("full").format(date));
   }
   for (const element of root.querySelectorAll("[data-at]")) {
     write(element, `${formatTime(new Date(element.dataset.at), "date")}: ${element.dataset.says}`);
   }
-  for (const element of root.querySelectorAll("[data-zone]")) write(element, formats.full.resolvedOptions().timeZone);
+  for (const element of root.querySelectorAll("[data-zone]")) write(element, format("full").resolvedOptions().timeZone);
 }

@@ -1,16 +1,21 @@
-// Says what a change does to the periods whose firings it moves: in the form before it is saved, and on the next page.
+// Says what else a change does, by its warnings and the periods whose firings it moves: before it is saved, and after.
 
 import { Refusal, callApi } from "./api.js";
-import { bodyOf } from "./fields.js";
+import { bodyOf, placeOf } from "./fields.js";
 
 const SHOWN = 5;
 
-function inWords({ periods, more_periods }) {
-  const more = periods.length + more_periods - SHOWN;
-  return [...periods.slice(0, SHOWN).map((period) => period.sentence), ...(more > 0 ? [`And ${more} more.`] : [])].join("\n");
+function some(lines, unlisted = 0) {
+  const more = lines.length + unlisted - SHOWN;
+  return [...lines.slice(0, SHOWN), ...(more > 0 ? [`And ${more} more.`] : [])];
 }
 
-const hasOutcome = (answer, ...outcomes) => answer.periods.some((period) => outcomes.includes(period.outcome));
+function inWords({ advice, warnings = [], periods = [], more_periods }) {
+  const warned = warnings.map(({ path, message }) => [placeOf(path)[0], message].filter(Boolean).join(": "));
+  return [advice, ...some(warned), ...some(periods.map((period) => period.sentence), more_periods)].filter(Boolean).join("\n");
+}
+
+const hasOutcome = (answer, ...outcomes) => answer.periods?.some((period) => outcomes.includes(period.outcome));
 
 export const wantsAgain = (form) => form.querySelector("[data-again]")?.checked;
 
@@ -22,7 +27,7 @@ export async function foresee(form) {
   if (!place) return;
   const number = ++latest;
   const [method, path] = form.dataset.api.split(" ");
-  let answer = { periods: [], more_periods: 0 };
+  let answer = {};
   try {
     answer = await callApi(method, path, { body: bodyOf(form), query: { dry_run: true, again: wantsAgain(form) } });
   } catch (error) {
@@ -30,26 +35,28 @@ export async function foresee(form) {
   }
   if (number !== latest) return;
   const again = place.querySelector("[data-again]");
-  place.hidden = !answer.periods.length;
+  place.hidden = !inWords(answer);
   place.querySelector(".notice").textContent = inWords(answer);
   again.closest("label").hidden = !hasOutcome(answer, "skipped", "again");
-  again.checked &&= hasOutcome(answer, "again"); // what cannot be seen must not be asked for
+  again.checked &&= Boolean(hasOutcome(answer, "again")); // what cannot be seen must not be asked for
 }
 
 /** `path` is that of the call which gave the answer. */
-export function tellOnNextPage(answer, path) {
-  if (!answer.periods?.length) return;
+export function noteConsequences(answer, path) {
+  if (!inWords(answer)) return;
   const again = hasOutcome(answer, "skipped") && `PATCH ${path.split("/", 2).join("/")}?again=true`;
   sessionStorage.setItem("periods", JSON.stringify({ words: inWords(answer), again }));
   history.scrollRestoration = "manual"; // it is told at the top of the page
 }
 
-export function tellOfLastChange() {
+export function tellConsequences() {
   const told = JSON.parse(sessionStorage.getItem("periods"));
   const form = document.getElementById("periods");
   sessionStorage.removeItem("periods");
-  if (!told || !form) return;
-  form.hidden = false;
+  if (!form) return;
+  form.hidden = !told;
+  if (!told) return;
+  form.scrollIntoView({ block: "nearest" });
   addEventListener("pagehide", () => (history.scrollRestoration = sessionStorage.getItem("periods") ? "manual" : "auto"));
   form.querySelector("p").textContent = told.words;
   form.querySelector("button").hidden = !told.again;

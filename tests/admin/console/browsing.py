@@ -1,0 +1,26 @@
+"""What people do in a browser."""
+
+SETTLE = {"job": "shop/settle", "when": "yearly in march on 1 at 18:30", "params": {"account": "main"}}
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+    page.wait_for_load_state()
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True).filter(visible=True)
+
+
+def save(page):
+    with page.expect_event("load"):
+        press(page, "Save changes")
+
+
+def refresh(page):
+    """What the page does by itself every few seconds."""
+    page.evaluate("() => import('/static/live.js').then((live) => live.refresh())")
