@@ -1,5 +1,6 @@
 """The servers that tests run on. Each test process has a virtual host of its own, and each test a database."""
 
+import contextlib
 import gc
 import os
 import re
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.support import PostgresServer, RabbitServer, migrated, rabbit, services
+from tests.support import PostgresServer, RabbitServer, migrated, postgres, rabbit, services
 
 REMEDY = "install it, start Docker, or set JOBFABRIC_TEST_BROKER_URL and JOBFABRIC_TEST_DATABASE_URL"
 SERVER_FIXTURES = {
@@ -32,6 +33,7 @@ class Setup:
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="use three RabbitMQ nodes, of which the first is stopped")
+    parser.addoption("--pgbouncer", action="store_true", help="reach each test's database through PgBouncer")
 
 
 def pytest_configure(config):
@@ -133,11 +135,19 @@ def broker_url(virtual_host):
     return virtual_host.url
 
 
+@pytest.fixture(scope="session")
+def reached(request, database_server_url):
+    """Gives the URL by which a test reaches its database."""
+    pooled = request.config.getoption("pgbouncer")
+    with postgres.pgbouncer(database_server_url) if pooled else contextlib.nullcontext(str) as by_way:
+        yield by_way
+
+
 @pytest.fixture
-def database_url(database_server_url):
+def database_url(database_server_url, reached):
     """An empty PostgreSQL database."""
     with services.database(database_server_url) as url:
-        yield url
+        yield reached(url)
 
 
 @pytest.fixture(scope="session")
@@ -147,10 +157,10 @@ def template_url(database_server_url):
 
 
 @pytest.fixture
-def migrated_database_url(database_server_url, template_url):
+def migrated_database_url(database_server_url, template_url, reached):
     """A PostgreSQL database as the migrations leave it."""
     with migrated.postgresql_database(database_server_url, template_url) as url:
-        yield url
+        yield reached(url)
 
 
 @pytest.fixture(params=["embedded", "services"])

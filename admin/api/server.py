@@ -30,7 +30,10 @@ log.addFilter(
 
 
 class _BoundedServer(web.Server):
-    """Answers as the app's own server does, and tells `Connections` of each that opens or closes."""
+    """Answers as the app's own server does, and tells `Connections` of each that opens or closes.
+
+    aiohttp does not document these hooks, so pyproject.toml bounds its version.
+    """
 
     def __init__(self, own: web.Server, connections: Connections) -> None:
         super().__init__(

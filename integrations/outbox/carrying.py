@@ -60,17 +60,26 @@ class Carrying:
                 time.sleep(RECONNECT_SECONDS)
 
     def _follow(self) -> NoReturn:
-        announced = self._source.vendor == "postgresql"
+        on_postgresql = self._source.vendor == "postgresql"
+        announced = on_postgresql and not self._is_pooled()
         pause = PAUSES.get(self._source.vendor, OTHER_PAUSE)
         if announced:
             self._execute(f"LISTEN {TABLE}")
         while True:
-            busy = self._take_turn() if announced else self._carry()
+            busy = self._take_turn() if on_postgresql else self._carry()
             self._trouble, self._worked_at = None, time.monotonic()
             if announced:  # also when busy, since psycopg keeps each announcement until it is read
                 list(self._source.connection.notifies(timeout=0 if busy else pause, stop_after=1))
             elif not busy:
                 time.sleep(pause)
+
+    def _is_pooled(self) -> bool:
+        """A pooler makes up the number of the server's process.
+
+        It would hand a connection that listens on to the application, whose driver would hoard the announcements.
+        """
+        ((process,),) = self._execute("SELECT pg_backend_pid()")
+        return bool(process != self._source.connection.info.backend_pid)
 
     def _take_turn(self) -> bool:
         lock = crc32(f"{self._source.table} {self._ours}".encode())

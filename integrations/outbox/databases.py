@@ -1,7 +1,6 @@
 """The outbox of a database that a job group names by its URL: PostgreSQL, or a SQLite file."""
 
 import functools
-import re
 import sqlite3
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator
@@ -41,7 +40,7 @@ def open_outbox(database: Any) -> "Database":
     scheme, _, rest = text.strip().partition("://")
     match scheme.partition("+")[0].lower():
         case "postgresql" | "postgres":
-            return _postgresql("postgresql://" + re.sub(r"(?<=[?&])ssl=", "sslmode=", rest))  # asyncpg's spelling
+            return _postgresql(f"postgresql://{rest}")
         case "sqlite" if (path := unquote(rest[1:].partition("?")[0])) and ":memory:" not in path:
             return _sqlite(Path(path).resolve())
         case "sqlite":
@@ -102,7 +101,9 @@ class _Postgresql(Database):
     def _open(self) -> Iterator["psycopg.Connection[Any]"]:
         import psycopg
 
-        options: dict[str, Any] = _LIMITS | psycopg.conninfo.conninfo_to_dict(self._url)
+        from ...config.dsn import connection_options
+
+        options: dict[str, Any] = _LIMITS | connection_options(self._url)
         with closing(psycopg.connect(autocommit=True, prepare_threshold=None, **options)) as connection:
             where = "SELECT current_database(), quote_ident(nspname) FROM pg_namespace WHERE oid = "
             where += f"(SELECT relnamespace FROM pg_class WHERE oid = to_regclass('{TABLE}'))"

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, create_engine, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
-from .dsn import connection_options
+from ...config.dsn import connection_options
 from .link import Mode, Statement
 from .pipeline import Pipeline
 from .queries import Query

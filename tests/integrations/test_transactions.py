@@ -2,6 +2,7 @@
 
 import random
 import runpy
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -18,7 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
 from jobfabric.workers import JobGroup, NotCommitted, PluginError, RunFailed
-from tests.support import services
+from tests.support import postgres, services
 from tests.support.commands import Commands
 from tests.support.fabric import Fabric
 from tests.support.waiting import eventually
@@ -103,6 +104,19 @@ async def test_so_it_is_on_async_connections(app, kind):
     await connection.close()
 
 
+@pytest.mark.parametrize(
+    "query",
+    ["prepared_statement_cache_size=0&ssl=false", "options=-c search_path=public", "host=127.0.0.1:1&host={place}"],
+)
+def test_the_url_of_an_engine_is_read_as_sqlalchemy_means_it(app, query):
+    url = driven_by(app.url, "asyncpg")
+    url = url.update_query_string(query.format(place=f"{url.host}:{url.port or 5432}"))
+    post = JobGroup("ledger", database=url).job(app.post.function)
+    with psycopg.connect(app.url) as connection:
+        run = post.using(connection=connection).enqueue(entry=5)
+    assert run.result(30) == [5, "default"]
+
+
 def test_a_savepoint_undoes_only_its_own_runs(app):
     with psycopg.connect(app.url) as connection:
         kept = app.post.using(connection=connection).enqueue(entry=1)
@@ -111,6 +125,21 @@ def test_a_savepoint_undoes_only_its_own_runs(app):
     assert app.post.get_run(kept.id).result(30) == [1, "default"]
     with pytest.raises(NotCommitted):
         undone.result()
+
+
+@pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs pgbouncer")
+def test_behind_a_pooler_the_applications_connections_are_left_listening_to_nothing(
+    database_server_url, tmp_path, monkeypatch
+):
+    with services.database(database_server_url) as url, postgres.pgbouncer(url) as pooled:
+        fabric, post = open_application(pooled(url), tmp_path, monkeypatch)
+        with fabric, psycopg.connect(pooled(url), prepare_threshold=None) as connection:
+            for name, value in fabric.env.items():
+                monkeypatch.setenv(name, value)
+            check_commit_and_rollback(post, connection)
+            for _ in range(10):  # the pooler gives each of its connections in turn
+                assert not connection.execute("SELECT pg_listening_channels()").fetchall()
+                connection.commit()
 
 
 def test_a_row_that_is_refused_fails_and_blocks_no_other(app):

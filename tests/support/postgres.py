@@ -1,6 +1,7 @@
 """A private PostgreSQL server, and databases on any server."""
 
 import atexit
+import contextlib
 import os
 import pwd
 import shutil
@@ -9,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
-from .processes import free_port, kill_tree
+from .processes import free_port, kill_tree, listening
 from .waiting import eventually
 
 LOCALE = "C.UTF-8" if sys.platform == "linux" else "C"  # the first knows the case of every letter
@@ -30,6 +32,27 @@ def answers(url):
         return bool(execute(url, "SELECT 1"))
     except psycopg.Error:
         return False
+
+
+@contextlib.contextmanager
+def pgbouncer(server_url):
+    """Runs one in transaction mode before a server. Gives a function from a database's URL to that by way of it."""
+    server, port = urlsplit(server_url), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        login = f"user={server.username}" + (f" password={server.password}" if server.password else "")
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host={server.hostname} port={server.port or 5432} {login}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        account = ["--user=nobody"] if os.geteuid() == 0 else []
+        process = subprocess.Popen(["pgbouncer", "--quiet", *account, settings])
+        try:
+            eventually(lambda: listening(port))
+            yield lambda url: urlsplit(url)._replace(netloc=f"{server.username}@127.0.0.1:{port}").geturl()
+        finally:
+            kill_tree(process)
 
 
 class PostgresServer:

@@ -119,7 +119,8 @@ def read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
 
 class _SchemaWriter(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        # `Secret[...]` shows in a schema only by its serializer. Its value would be stored like any other.
+        # `Secret[...]` would be stored like any other value. It shows in a schema only by the private name of its
+        # serializer, so pyproject.toml bounds pydantic's version.
         if getattr(schema.get("serialization", {}).get("function"), "__name__", "") == "_serialize_secret":
             raise PydanticUserError("`Secret[...]` would be stored in the clear; use SecretStr", code=None)
         written = super().generate_inner(schema)

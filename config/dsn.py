@@ -1,5 +1,6 @@
 """Turns a PostgreSQL URL, as people paste it, into the options that libpq takes."""
 
+import re
 import ssl
 from urllib.parse import parse_qsl, urlsplit
 
@@ -7,7 +8,7 @@ from psycopg import ProgrammingError, pq
 from psycopg.conninfo import conninfo_to_dict
 
 # These tune other clients. Sent to the server as settings, they would be refused.
-OTHER_CLIENTS = ("connection_limit", "pgbouncer", "pool_timeout", "supa")
+OTHER_CLIENTS = ("connection_limit", "pgbouncer", "pool_timeout", "prepared_statement_", "statement_cache_", "supa")
 
 _LIBPQ = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
 
@@ -22,7 +23,17 @@ def connection_options(url: str) -> dict[str, str]:
             raise ProgrammingError
     except ProgrammingError:  # its text may hold a piece of the password
         raise ConnectionError("its port is no number; in a password, write / ? # % as %2F %3F %23 %25") from None
-    return options | _from_query(dict(parse_qsl(parts.query)))
+    query = parse_qsl(parts.query)
+    return options | _from_query(dict(query) | _hosts_in(query))
+
+
+def _hosts_in(query: list[tuple[str, str]]) -> dict[str, str]:
+    """SQLAlchemy writes several as `?host=first:5432&host=second:5432`."""
+    places = [value for name, value in query if name == "host"]
+    if not (places and all(re.fullmatch(r"[^:]+:\d+", place) for place in places)):
+        return {"host": ",".join(places)} if places else {}
+    hosts, ports = zip(*(place.split(":") for place in places), strict=True)
+    return {"host": ",".join(hosts), "port": ",".join(ports)}
 
 
 def _from_query(query: dict[str, str]) -> dict[str, str]:
