@@ -18,7 +18,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...config.limits import Limit, rate_interval
+from .lanes import lane_of
 from .run import Run
+from .states import Hold
 
 RATE_AHEAD = 0.05  # a start travels this long before its rate allows it, and the worker holds it until then
 PLENTY = 2**31
@@ -62,7 +64,7 @@ class Gate(NamedTuple):
     rule: Rule
 
 
-_LOCK = Rule("", 1)
+LOCK = Rule("", 1)
 
 
 def rules_of(limits: Mapping[str, Limit], schema: Mapping[str, Any]) -> dict[str, Rule]:
@@ -102,7 +104,7 @@ def keys_of(run: Run, rules: Sequence[Rule]) -> list[tuple[str, str]]:
 
 
 def make_gates(keys: Iterable[tuple[str, str]], rules: Mapping[str, Rule]) -> list[Gate]:
-    return [Gate(key, rules.get(name, _LOCK)) for key, name in keys]
+    return [Gate(key, rules.get(name, LOCK)) for key, name in keys]
 
 
 def _spell(value: bytes) -> str:
@@ -128,6 +130,21 @@ def is_lock(key: str) -> bool:
 def describe(key: str) -> str:
     value = key.partition("=")[2]
     return f"the {'lock' if is_lock(key) else 'limit'} {name_of(key)!r}" + (f" for {value}" if value else "")
+
+
+def hold_at(run: Run, key: str) -> None:
+    run.hold, run.gate, run.reason = Hold.GATE, key, f"it waits for {describe(key)}"
+
+
+def form_lines(made: Iterable[Run]) -> None:
+    """Of new runs that will ask for one lock at one time, hold all but the first, as dispatch would have to."""
+    firsts: dict[tuple[str, str, float], Run] = {}
+    for run in made:
+        if (lock := run.lock) and not run.steps and run.hold == Hold.FREE and not run.rules.unset:
+            first = firsts.setdefault((lock, lane_of(run), run.ready_at), run)
+            if first is not run:
+                first.gate = lock
+                hold_at(run, lock)
 
 
 def to_text(gates: Iterable[Gate]) -> str:

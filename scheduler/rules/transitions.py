@@ -229,6 +229,12 @@ def next_check(run: Run, now: float) -> float | None:
     return min(filter(None, timers), default=None)
 
 
+def is_overdue(run: Run, now: float) -> bool:
+    """Whether a waiting run should have given up by now, or been looked at for want of a worker."""
+    limit = deadline(run)
+    return (limit is not None and limit[0] <= now) or (run.stale_at is not None and run.stale_at <= now)
+
+
 def expire(run: Run, now: float) -> None:
     if run.state == State.WAITING and (limit := deadline(run)) and limit[0] <= now:
         run.move(limit[1], now, limit[2])

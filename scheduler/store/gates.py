@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import Integer, bindparam, func, select, text, update
+from sqlalchemy import ColumnElement, Double, Integer, bindparam, column, func, select, text, update
 
 from ..rules.gates import Ledger, Override, family
 from ..rules.run import Run
@@ -14,7 +14,7 @@ from .bulk import Insert, among, among_rows, each_of
 from .indexed import BOUND, HELD_FOR_LOCK
 from .link import Statement
 from .postgresql import ADVISORY_LOCK
-from .queries import Query, change
+from .queries import Locking, Query, change
 from .records import Records
 from .runs import live_query, live_rows
 from .tables import live, rates
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     number: int
 
 
-def _lines(on_postgresql: bool, _: Any) -> Any:
+def _lines(on_postgresql: bool, _: Any = None) -> Any:
     """Steps from lane to lane through the index, so the cost does not grow with the length of a line."""
     at_gate = f"FROM live WHERE {HELD_FOR_LOCK} AND gate = lines.gate"
     first = f"{at_gate} AND lane = lines.lane ORDER BY ready_at, number LIMIT 1"
@@ -45,14 +45,21 @@ def _lines(on_postgresql: bool, _: Any) -> Any:
             SELECT gate, (SELECT lane {at_gate} AND lane > lines.lane ORDER BY lane LIMIT 1)
             FROM lines WHERE lane IS NOT NULL
         )
-        SELECT gate, lane, (SELECT ready_at {first}), (SELECT number {first}) FROM lines WHERE lane IS NOT NULL
+        SELECT gate, lane, (SELECT ready_at {first}) AS ready_at, (SELECT number {first}) AS number
+        FROM lines WHERE lane IS NOT NULL
     """).bindparams(keys)
+
+
+def _firsts_at(on_postgresql: bool, locking: Locking) -> Any:
+    lines = _lines(on_postgresql).columns(*map(column, Line._fields)).subquery()
+    return locking(live_rows().where(among_rows(_c.number, select(lines.c.number)), _STILL_HELD).order_by(_c.number))
 
 
 _c, _held = live.c, live.alias("held").c
 _STILL_HELD = text(f"hold + 0 = {Hold.GATE}")  # spelt so that the rows are found by their numbers
 _LINES = Query(_lines, Line)
 _FIRSTS = live_query(live_rows().where(among(_c.number, "numbers"), _STILL_HELD).order_by(_c.number))
+_FIRSTS_AT = live_query(_firsts_at)
 _FRONT = live_query(
     live_rows()
     .where(HELD_FOR_LOCK, _c.gate == bindparam("gate"), _c.lane == bindparam("lane"))
@@ -63,11 +70,16 @@ _UNDER_WAY = Query(
     select(_c.gates, func.count()).where(BOUND, _c.gates.is_not(None)).group_by(_c.gates), lambda *row: row
 )
 _STARTED = Query(select(rates.c.gate, rates.c.at).where(among(rates.c.gate, "keys")), lambda *row: row)
-_of_limit = (_held.gate == "/" + bindparam("name")) | _held.gate.contains(bindparam("infix"))
-_one_of_each = select(func.min(_held.number)).where(HELD_FOR_LOCK, _of_limit).group_by(_held.gate, _held.lane)
-_RECONSIDER = change(
-    update(live).where(among_rows(_c.number, _one_of_each)).values(free_at=bindparam("now"), check_at=bindparam("now"))
-)
+
+
+def _reconsider(at: ColumnElement[bool]) -> Query[None]:
+    one_of_each = select(func.min(_held.number)).where(HELD_FOR_LOCK, at).group_by(_held.gate, _held.lane)
+    now = bindparam("now", type_=Double)
+    return change(update(live).where(among_rows(_c.number, one_of_each)).values(free_at=now, check_at=now))
+
+
+_RECONSIDER_LIMIT = _reconsider((_held.gate == "/" + bindparam("name")) | _held.gate.contains(bindparam("infix")))
+_RECONSIDER_GATES = _reconsider(among(_held.gate, "keys"))
 _LOCK = f"SELECT {ADVISORY_LOCK.format('bucket')} FROM unnest($1::int[]) AS bucket"
 
 overrides = Records(tables.limits, Override)
@@ -105,6 +117,11 @@ def ask_lines(tx: Tx, keys: Iterable[str]) -> Later[list[Line]]:
     return tx.ask(_LINES, keys=list(keys))
 
 
+def ask_firsts(tx: Tx, keys: Iterable[str]) -> Later[list[Run]]:
+    """The first run of each line at these gates."""
+    return tx.ask(_FIRSTS_AT, keys=list(keys))
+
+
 def read_fronts(tx: Tx, wanted: Iterable[tuple[Line, int]]) -> list[Run]:
     """So many runs from the front of each line."""
     firsts, asked = [], []
@@ -118,4 +135,8 @@ def read_fronts(tx: Tx, wanted: Iterable[tuple[Line, int]]) -> list[Run]:
 
 def reconsider(tx: Tx, limit: str) -> None:
     """Have one run of each of a limit's lines try again, which will bring on the others."""
-    tx.write(_RECONSIDER, name=limit, infix=f"/{limit}=", now=tx.now)
+    tx.write(_RECONSIDER_LIMIT, name=limit, infix=f"/{limit}=", now=tx.now)
+
+
+def reconsider_gates(tx: Tx, keys: Iterable[str]) -> None:
+    tx.write(_RECONSIDER_GATES, keys=list(keys), now=tx.now)

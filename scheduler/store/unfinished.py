@@ -34,6 +34,7 @@ class Prepared(NamedTuple):
     number: int
     plan: str
     planned_at: float
+    gate: str | None
 
 
 _c, _now, _count = live.c, bindparam("now", type_=Double), bindparam("n", type_=Integer)

@@ -1,7 +1,7 @@
 """Offers waiting runs to workers, and binds them to those that have claimed work."""
 
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ..store.transaction import Later
 from .endings import WoundUp, wind_up
 from .limits import Gatekeeper, Reading
 from .reports import Unsent
-from .starts import BIND_AHEAD, OFFER_AHEAD, Binder, Starts
+from .starts import BIND_AHEAD, OFFER_AHEAD, Binder, Starts, bind_at_once
 from .turn import Turn
 
 OFFER_GAP = 0.5
@@ -57,7 +57,7 @@ class Dispatch:
         queues: Queues | None,
         scanned: Mapping[str, Head] | None,
         locked: dict[str, Session],
-        in_hand: Container[int],
+        in_hand: Collection[int],
     ) -> None:
         """`locked` are the sessions that the turn has, and `in_hand` the runs that it has read."""
         self._turn, self._queues, self._locked, self._in_hand = turn, queues, locked, in_hand
@@ -65,6 +65,7 @@ class Dispatch:
         for lane, head in queues.heads.items() if queues and scanned else ():
             if lane in self._heads and self._heads[lane].ready_at == head.ready_at:
                 self._heads[lane] = head  # it knows better where the lane begins
+        self._ending = len(in_hand)
         self._horizon = turn.now + BIND_AHEAD
         reachable = turn.reachable()
         self._takers = {
@@ -86,7 +87,7 @@ class Dispatch:
         return [taker for taker in self._takers.get(lane, ()) if taker.session.claims_at(self._horizon)]
 
     def _room(self, lane: str) -> int:
-        return self._keeper.to_read(lane, room(self._claimants(lane), read_lane(lane).job))
+        return self._keeper.to_read(lane, room(self._claimants(lane), read_lane(lane).job), self._ending)
 
     def _choose(self) -> Iterator[dict[str, int]]:
         """How many runs to read from which lanes, from the most urgent down."""
@@ -124,12 +125,24 @@ class Dispatch:
         limits = self._keeper.ask(found, numbers, unlocked)
         starts = Starts(turn, chosen + again)
         limits.get()
-        starts.params.get()
+        starts.get_ready()
 
         served = self._serve(binder, found, numbers)
         runs.rewrite(tx, binder.adopted)
-        turn.save(served.runs + self._keeper.finish())
+        freed, next_up = self._keeper.wake_firsts()
+        followers = [run for asked in wound_up.followers for run in asked.get()]
+        still_waiting = earliest(
+            {lane: self._heads[lane] for lane in self._heads.keys() - served.emptied}, wound_up.heads
+        )
+        at_once = bind_at_once(
+            turn, next_up + followers if self._queues else [], self._locked.values(), still_waiting, self._keeper
+        )
+        more_starts = Starts(turn, at_once)
+        freed += self._keeper.finish()
+        more_starts.get_ready()
+        turn.save(served.runs + freed + followers)
         starts.send([run for run in served.runs if run.state == State.STARTING] + again)
+        more_starts.send(at_once)
         sessions.save(tx, self._locked.values())
 
         heads = earliest(self._heads, wound_up.heads, self._keeper.heads, wind_up(turn).heads)

@@ -13,22 +13,24 @@ from ..rules.undone import subject_of
 from ..store import kept_locks, successes
 from ..store.follow_ups import FollowUp
 from ..store.tables import key_of
-from .families import Start, add_closings, free_followers
+from ..store.transaction import Later
+from .families import add_closings, ask_followers
 from .turn import Turn
 
 
 class WoundUp(NamedTuple):
     heads: dict[str, Head]  # of the runs that have come to wait for a worker, the first in each lane
     unlocked: set[str]  # the gates that may have come free
+    followers: list[Later[list[Run]]]  # that may go on now that others have ended, and are yet to be saved
 
 
-def wind_up(turn: Turn, watched: Container[str] | None = None, start: Start | None = None) -> WoundUp:
+def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool = False) -> WoundUp:
     """Deal with the runs that were saved since the last call.
 
     A plain success needs no follow-up if its subject is known not to be `watched`, by an alert or by runs that wait.
-    `start` is given the runs that may go on now that others have ended.
+    A turn that is `binding` saves the followers itself, once it has bound what it can.
     """
-    result = WoundUp({}, set())
+    result = WoundUp({}, set(), [])
     while turn.moved:
         moved, turn.moved, ended, opening = turn.moved, [], {}, {}
         for run in moved:
@@ -47,7 +49,10 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, start: Start | No
         if opening:
             add_closings(turn, list(opening.values()))
         if ended:
-            _end(turn, list(ended.values()), watched, start)
+            _end(turn, list(ended.values()), watched)
+            if awaited := [run for run in ended.values() if run.awaited or (run.attempts and run.rules.on_close)]:
+                followers = ask_followers(turn, awaited)
+                result.followers.append(followers) if binding else turn.save(followers.get())
             if settled := {run.number for run in ended.values() if run.losses and run.state != State.LOST}:
                 result.unlocked.update(each.lock for each in turn.kept_locks() if each.run in settled)
                 kept_locks.release(turn.tx, settled)
@@ -58,18 +63,15 @@ def _let_go(run: Run, now: float) -> list[str]:
     """The gates at which others may now have their turn: those of its last attempt, and one that it was next at."""
     if not run.finished and (run.state != State.WAITING or run.hold == Hold.GATE):
         return []
-    tries_soon = not run.finished and run.hold == Hold.FREE and run.ready_at <= now + 1
+    tries_soon = not run.finished and run.hold == Hold.FREE and (run.ready_at <= now + 1 or not run.sequence)
     return passed(run.gates) + ([run.gate] if run.gate and not tries_soon else [])
 
 
-def _end(turn: Turn, ended: list[Run], watched: Container[str] | None, start: Start | None) -> None:
+def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
     succeeded: dict[str, Run] = {}
-    awaited = []
     for run in ended:
         rules, key = run.rules, key_of(run.tenant, subject_of(run))
         origin = run.came_from if run.schedule and run.origin else None
-        if run.awaited or (run.attempts and rules.on_close):
-            awaited.append(run)
         counts = (
             run.state == State.SUCCEEDED
             and run.schedule
@@ -83,8 +85,6 @@ def _end(turn: Turn, ended: list[Run], watched: Container[str] | None, start: St
             turn.follow_ups.append(FollowUp(run.number, key, True))
     turn.wake_families(number for lineage in {run.lineage for run in ended} for number in ancestors(lineage))
     successes.note(turn.tx, succeeded)
-    if awaited:
-        free_followers(turn, awaited, start)
 
 
 def send_stop(turn: Turn, run: Run) -> None:

@@ -17,19 +17,18 @@ from ..catalog import Job, Registry, best_version
 from ..definitions.tenants import tenants
 from ..errors import Conflict, Forbidden, NotFound, Refused
 from ..rules.families import lineage_under
-from ..rules.lanes import Head, lane_of, read_lane
+from ..rules.lanes import Head
 from ..rules.parameters import write_params
 from ..rules.plan import hold_for_flow, local_date, window_end
 from ..rules.policy import Policy, make_policy
 from ..rules.run import Origin, Run
 from ..rules.scope import WHOLE, Scope
-from ..rules.session import Session
 from ..rules.states import State, Trigger
 from ..store import assumptions, runs, sessions, tables
 from ..store.transaction import Later, Tx
 from .limits import Gatekeeper
 from .replacing import replace_runs
-from .starts import BIND_AHEAD, ENDLESS_WINDOW, OFFER_AHEAD, Binder, Starts
+from .starts import ENDLESS_WINDOW, Starts, bind_at_once
 from .turn import Turn
 
 START_BYTES = 2**20  # of the parameters in a turn that starts its own runs; a larger one keeps no session waiting
@@ -138,7 +137,9 @@ def enqueue(
                 replacing.append((run, own, place)) if call.requests[place].replace else made.append(run)
     fresh = turn.number(made, taken.get())
     if claiming and heads is not None and claiming.get() and turn.clock_is_checked:
-        _start_at_once(turn, fresh, claiming.get(), heads)
+        bound = bind_at_once(turn, fresh, claiming.get(), heads, Gatekeeper(turn, {}))
+        Starts(turn, bound).send(bound)
+        sessions.save(tx, [turn.sessions[id_] for id_ in turn.news.commands])
     turn.save(fresh, new=True)
     turn.wake_families(run.number for run in fresh if run.hold)
     makers = {(call.tenant, call.actor) for call in calls if call.scope.maker} if replacing else set()
@@ -214,31 +215,6 @@ def _runs_for(call: Call, ids: Sequence[str], now: float) -> Iterable[Run]:
         )
         run.move(State.WAITING, now)
         yield run
-
-
-def _start_at_once(turn: Turn, fresh: Sequence[Run], locked: Sequence[Session], heads: Mapping[str, Head]) -> None:
-    """A run with a limit is left to dispatch, which may wait for that."""
-    horizon, reachable = turn.now + BIND_AHEAD, turn.reachable()
-    turn.sessions.update((session.id, session) for session in locked)
-    awaited = {
-        taker.session.id
-        for lane, head in heads.items()
-        if head.ready_at <= turn.now + OFFER_AHEAD
-        for taker in turn.takers(read_lane(lane), locked)
-    }
-    lanes: dict[str, list[Run]] = {}
-    for run in fresh:
-        if run.ready_at <= horizon and not run.hold and not run.rules.lock:
-            lanes.setdefault(lane_of(run), []).append(run)
-    takers = {lane: turn.takers(read_lane(lane), reachable) for lane in lanes}
-    keeper = Gatekeeper(turn, takers)
-    binder = Binder(turn, (session for session in locked if session.id not in awaited), takers, keeper)
-    bound = []
-    for lane in sorted(lanes, key=lambda lane: -read_lane(lane).rank):
-        if not keeper.has_limits(lane):
-            bound += binder.serve(lane, lanes[lane])
-    Starts(turn, bound).send(bound)
-    sessions.save(turn.tx, [turn.sessions[id_] for id_ in turn.news.commands])
 
 
 def ask_taken(tx: Tx, asked: Iterable[tuple[Run | None, Enqueue]]) -> Later[Mapping[tuple[str, str], object]]:

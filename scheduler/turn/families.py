@@ -5,7 +5,7 @@ of which there is news, of itself or of its family. As in a flow, what follows i
 cost is by the turn and not by the size of a family.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..rules import transitions
 from ..rules.families import Family, ancestors, stem
@@ -16,14 +16,13 @@ from ..rules.undone import WHILE_UNFINISHED, subject_of
 from ..rules.waits import Input, Standing, as_input, for_closing, judge, whatever_the_outcome
 from ..store import audit, families, flows, follow_ups, plans, runs, undone
 from ..store.tables import key_of
+from ..store.transaction import Later
 from .turn import Turn
 
 WAKES_PER_TURN = 500
 FREED_AT_ONCE = 100  # by the turn that ends what they wait for
 RUNS_PER_TURN = 2000  # that a person's stop or retry moves
 TO_RETRY = (State.FAILED, State.TIMED_OUT, State.STOPPED, State.MISSED)  # a lost run may have done its work
-
-Start = Callable[[Sequence[Run]], None]  # binds what it can of some runs that are free, and not yet saved
 
 
 def advance_families(turn: Turn) -> None:
@@ -91,31 +90,35 @@ def add_closings(turn: Turn, windows: Sequence[Run]) -> None:
     families.note_awaited(turn.tx, (window.number for window in windows))
 
 
-def free_followers(turn: Turn, ended: Sequence[Run], start: Start | None) -> None:
-    """Let the runs go on that wait for nothing but these, which have just ended. Any others are left to a wake.
+def ask_followers(turn: Turn, ended: Sequence[Run]) -> Later[list[Run]]:
+    """Let the runs go on that wait for nothing but these, which have just ended. The caller saves them.
 
-    So a link of a chain takes one turn, and no window opens between the end of the last and its closing.
+    Any others are left to a wake. So a link of a chain takes one turn, and no window opens between the end of the last
+    and its closing.
     """
     tx, telling = turn.tx, [run for run in ended if run.state == State.SUCCEEDED or run.rules.on_close]
     asked = families.ask_waiting_for(tx, (run.number for run in telling), FREED_AT_ONCE)
-    whole, in_hand = families.ask(tx, map(stem, telling)).get(), {(run.tenant, run.id): run for run in telling}
-    # A window that was awaited before it opened has no closing yet, nor has one that an earlier release opened.
-    closed = {(run.tenant, run.came_from.parent) for run in asked.get() if run.trigger == Trigger.CLOSE}
-    lacking = [run for id_, run in in_hand.items() if run.rules.on_close and run.attempts and id_ not in closed]
-    add_closings(turn, lacking)
-    whole |= {stem(run): Family(unfinished=run.id) for run in lacking}
-    freed = []
-    for run in asked.get():
-        inputs = [_input(run, id_, in_hand, set(), whole, whole) for id_ in _awaited_by(run)]
-        if all(each.standing == Standing.DONE for each in inputs):
-            _decide(turn, run, inputs)
-            freed.append(run)
-    _note_inputs(turn, freed, in_hand)
-    if start and freed:
-        start(freed)
-    turn.save(freed)
-    heard = {run.number for run in telling} if len(freed) == len(asked.get()) < FREED_AT_ONCE else set()
-    turn.wake_families(run.number for run in ended if run.number not in heard)
+    unsettled = families.ask(tx, map(stem, telling))
+
+    def free() -> list[Run]:
+        whole, in_hand = unsettled.get(), {(run.tenant, run.id): run for run in telling}
+        # A window that was awaited before it opened has no closing yet, nor has one that an earlier release opened.
+        closed = {(run.tenant, run.came_from.parent) for run in asked.get() if run.trigger == Trigger.CLOSE}
+        lacking = [run for id_, run in in_hand.items() if run.rules.on_close and run.attempts and id_ not in closed]
+        add_closings(turn, lacking)
+        whole |= {stem(run): Family(unfinished=run.id) for run in lacking}
+        freed = []
+        for run in asked.get():
+            inputs = [_input(run, id_, in_hand, set(), whole, whole) for id_ in _awaited_by(run)]
+            if all(each.standing == Standing.DONE for each in inputs):
+                _decide(turn, run, inputs)
+                freed.append(run)
+        _note_inputs(turn, freed, in_hand)
+        heard = {run.number for run in telling} if len(freed) == len(asked.get()) < FREED_AT_ONCE else set()
+        turn.wake_families(run.number for run in ended if run.number not in heard)
+        return freed
+
+    return Later(free)
 
 
 def _note_inputs(turn: Turn, freed: Sequence[Run], awaited: Mapping[tuple[str, str], Run]) -> None:

@@ -10,6 +10,7 @@ from ..periods import Periods
 from ..rules import transitions
 from ..rules.blackouts import gave_way
 from ..rules.firing import BACKLOG_RUNS, Fired, Moment, close_stretch, decide
+from ..rules.gates import form_lines
 from ..rules.lanes import Lane
 from ..rules.passing_blackouts import gives_way, pass_blackouts
 from ..rules.plan import ON_TIME, OUTAGE, PREPARE_SECONDS, Plan
@@ -151,7 +152,9 @@ def ask_unfinished(
 def store_fired(turn: Turn, fired: Fired, stretches: Mapping[int, Run] | None = None) -> None:
     """`stretches` has the records of missed firings that may grow."""
     new_records = _grow_stretches(turn, fired.missed, stretches or {})
-    made = turn.add(new_records + fired.runs)
+    made = turn.number(new_records + fired.runs)
+    form_lines(made)
+    turn.save(made, new=True)
     for plan, record, _ in fired.missed:
         # It goes on only if the next firing follows it directly.
         plan.stretch = record.number if plan.lag == OUTAGE and plan.fired_at == record.through else None

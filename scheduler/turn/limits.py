@@ -10,10 +10,9 @@ from ...timetable import nearest
 from ..errors import NotFound, Refused
 from ..rules import gates as rules
 from ..rules import transitions
-from ..rules.gates import PLENTY, Gate, Ledger, Override, Rule
+from ..rules.gates import LOCK, PLENTY, Gate, Ledger, Override, Rule
 from ..rules.lanes import Head, Taker, read_lane
 from ..rules.run import Run
-from ..rules.states import Hold
 from ..store import audit, gates, runs, waiting
 from ..store.gates import Line
 from ..store.tables import SYSTEM_TENANT
@@ -21,6 +20,7 @@ from ..store.transaction import Later
 from .turn import Turn
 
 MOST_WOKEN = 500  # of one line in one turn
+WORTH_HALVING = 100  # runs of a limit's concurrency, of which a worker can run one half while a turn binds the other
 SIFTING = 4  # after a turn that has held runs of a lane, the next reads so many times as far into it
 EVEN_SECONDS = 0.01  # the starts of a slower rate do not queue on a worker, where they might come to begin together
 
@@ -30,10 +30,12 @@ class Reading(NamedTuple):
 
     at_most: int
     held: int
+    places: int  # that its limits' concurrency had left
 
 
 class Gatekeeper:
     """Its calls come in this order: `to_read`, `ask`, then `admit` and `let_through` for each run, then `finish`.
+    Before that, `wake_firsts` may give further runs to admit.
 
     A gate's line moves because each run that leaves it, or leaves the gate, has the next ones try again. Where only a
     rate is in the way, the first in line has a time at which it does so by itself.
@@ -44,11 +46,14 @@ class Gatekeeper:
     ) -> None:
         self.heads: dict[str, Head] = {}  # the true ones of the lanes that have gates
         self._turn, self._before = turn, before or {}
-        self._rules = {lane: own for lane, found in takers.items() if (own := _declared(turn, lane, found))}
+        self._rules: dict[str, list[Rule]] = {}
+        self._lane_gates: dict[str, list[Gate]] = {}  # those that hold for a lane as a whole
+        self.look_at(takers)
         self._ledger = Ledger(turn.tx.now)
         self._gates: dict[int, list[Gate]] = {}  # by run
         self._lines: dict[str, list[Line]] = {}
         self._unlocked: set[str] = set()
+        self._firsts: list[Run] = []  # of the lines at the gates that have come free, and that no chosen run asks for
         self._moving: dict[str, Gate | None] = {}  # those whose lines may move; None if it is no gate any more
         self._unseen: dict[str, Head] = {}  # of each lane, the first run that this turn does not have
         self._rivals: dict[str, dict[str, list[Head]]] = {}  # by gate: the runs of lanes that are yet to be served
@@ -57,28 +62,40 @@ class Gatekeeper:
         self._rated: dict[str, Rule] = {}
         self._held: Counter[str] = Counter()
 
+    def look_at(self, takers: Mapping[str, Sequence[Taker]]) -> None:
+        """Learn the limits that these lanes' jobs declare."""
+        for lane in takers.keys() - self._rules.keys():
+            if declared := _declared(self._turn, lane, takers[lane]):
+                self._set_rules(lane, declared)
+
+    def _set_rules(self, lane: str, own: list[Rule]) -> None:
+        self._rules[lane], self._lane_gates[lane] = own, rules.lane_gates(own)
+
     def has_limits(self, lane: str) -> bool:
         return lane in self._rules
 
     def is_narrow(self, lane: str) -> bool:
         """Whether a limit holds for the lane as a whole."""
-        return bool(self._lane_gates(lane))
+        return bool(self._lane_gates.get(lane, ()))
 
     def is_paced(self, lane: str) -> bool:
-        return any(gate.rule.interval >= EVEN_SECONDS for gate in self._lane_gates(lane))
+        return any(gate.rule.interval >= EVEN_SECONDS for gate in self._lane_gates.get(lane, ()))
 
-    def to_read(self, lane: str, claimed: int) -> int:
+    def to_read(self, lane: str, claimed: int, ending: int) -> int:
+        """`ending` attempts at most give up their places in this turn."""
         if lane not in self._rules and lane not in self._before:
             return claimed
-        at_most, held = self._before.get(lane) or self._reading(lane)
-        return claimed and max(min(claimed, at_most), SIFTING * held)
+        at_most, held, places = self._before.get(lane) or self._reading(lane)
+        return claimed and max(1, min(claimed, at_most, places + ending), SIFTING * held)
 
     def readings(self, lanes: Iterable[str], read: Iterable[str]) -> dict[str, Reading]:
         """For the next turn."""
         kept = {lane: self._before[lane] for lane in self._before.keys() & lanes if lane not in read}
         return kept | {lane: self._reading(lane) for lane in read if lane in self._rules or self._held[lane]}
 
-    def ask(self, found: Mapping[str, Sequence[Run]], chosen: Container[int], unlocked: set[str]) -> Later[None]:
+    def ask(
+        self, found: Mapping[str, Sequence[Run]], chosen: Container[int], unlocked: set[str], binding: bool = True
+    ) -> Later[None]:
         """Lock the gates of the chosen runs and those that may have come free, and learn how far they are used."""
         tx, self._unlocked = self._turn.tx, unlocked
         gated = {
@@ -97,24 +114,25 @@ class Gatekeeper:
         keys = {run.number: rules.keys_of(run, self._rules.get(lane, ())) for lane in gated for run in gated[lane]}
         of_limits = {key for own in keys.values() for key, name in own if name}
         all_keys = {key for own in keys.values() for key, _ in own}
-        all_keys |= unlocked | {run.gate for own in gated.values() for run in own if run.gate}
+        all_keys |= {run.gate for own in gated.values() for run in own if run.gate}
 
-        gates.lock(tx, all_keys)
-        lines = gates.ask_lines(tx, all_keys)
+        gates.lock(tx, all_keys | unlocked)
+        lines, firsts = gates.ask_lines(tx, all_keys), gates.ask_firsts(tx, unlocked - all_keys)
         overrides = gates.overrides.ask(tx, {rule.name for lane in gated for rule in self._rules.get(lane, ())})
-        ledger = gates.ask_ledger(tx, of_limits) if gated else None
+        ledger = gates.ask_ledger(tx, of_limits) if gated or (binding and any(map(rules.is_lock, unlocked))) else None
         fronts = {lane: waiting.ask_front(tx, lane, len(found[lane])) for lane in gated}
 
         def learn() -> None:
             for line in lines.get():
                 self._lines.setdefault(line.gate, []).append(line)
+            self._firsts = firsts.get()
             self._ledger = ledger.get() if ledger else self._ledger
             for lane, own in gated.items():
                 in_force = {
                     each.name: each.overridden(overrides.get().get(each.name)) for each in self._rules.get(lane, ())
                 }
                 if in_force:
-                    self._rules[lane] = list(in_force.values())
+                    self._set_rules(lane, list(in_force.values()))
                 self._gates.update((run.number, rules.make_gates(keys[run.number], in_force)) for run in own)
                 self._learn_order(lane, chosen, fronts[lane].get())
             for lane, own in gated.items() if len(gated) > 1 else ():
@@ -132,11 +150,13 @@ class Gatekeeper:
     def room(self, lane: str) -> int:
         """How many more of the lane's runs its gates let through. At one that is kept, each run is asked."""
         ledger = self._ledger
-        return min((ledger.room(gate) for gate in self._lane_gates(lane) if not ledger.is_kept(gate)), default=PLENTY)
+        return min(
+            (ledger.room(gate) for gate in self._lane_gates.get(lane, ()) if not ledger.is_kept(gate)), default=PLENTY
+        )
 
     def opens_at(self, lane: str) -> float | None:
         """When a lane that only a rate holds up may go on."""
-        own, ledger = self._lane_gates(lane), self._ledger
+        own, ledger = self._lane_gates.get(lane, ()), self._ledger
         if not own or self.room(lane) or not all(map(ledger.places, own)):
             return None
         return max(map(ledger.bind_from, own))
@@ -185,7 +205,7 @@ class Gatekeeper:
         first = not any(line.lane == lane and _precedes(line, lane, run) for line in self._lines.get(key, ()))
         if run.gate != key or not first:
             self._pass_on(run)
-        run.hold, run.gate, run.reason = Hold.GATE, key, f"it waits for {rules.describe(key)}"
+        rules.hold_at(run, key)
         self._held[lane] += 1
         if first and (key, lane) not in self._timed and ledger.places(gate, run.number):
             self._timed.add((key, lane))
@@ -212,6 +232,20 @@ class Gatekeeper:
         if run.gate:
             self._moving[run.gate] = next((gate for gate in self._gates[run.number] if gate.key == run.gate), None)
 
+    def wake_firsts(self) -> tuple[list[Run], list[Run]]:
+        """Gives the runs that try again at gates that have come free, and those of them that may be admitted now."""
+        lines, next_up = Counter(run.gate for run in self._firsts), []
+        for run in self._firsts:
+            transitions.free(run, self._ledger.now)
+            # Between several lines, dispatch decides.
+            if (key := run.gate) and key == run.lock and lines[key] == 1 and self._ledger.room(gate := Gate(key, LOCK)):
+                self._gates[run.number] = [gate]
+                next_up.append(run)
+        return self._firsts, next_up
+
+    def knows_gates_of(self, run: Run) -> bool:
+        return run.number in self._gates or not run.rules.lock
+
     def finish(self) -> list[Run]:
         """Store the starts that rates count. Gives the held runs that are to try again, for the caller to save."""
         tx, started = self._turn.tx, self._ledger.started
@@ -232,12 +266,11 @@ class Gatekeeper:
             return MOST_WOKEN
         return min(MOST_WOKEN, self._ledger.room(gate) or min(1, self._ledger.places(gate)))
 
-    def _lane_gates(self, lane: str) -> list[Gate]:
-        return rules.lane_gates(self._rules[lane]) if lane in self._rules else []
-
     def _reading(self, lane: str) -> Reading:
-        unused = Ledger(self._ledger.now)
-        return Reading(max(1, min(map(unused.room, self._lane_gates(lane)), default=PLENTY)), self._held[lane])
+        own, ledger = self._lane_gates.get(lane, ()), self._ledger
+        at_most = min(map(Ledger(ledger.now).room, own), default=PLENTY)
+        share = at_most if at_most < WORTH_HALVING else -(-at_most // 2)
+        return Reading(share, self._held[lane], min(map(ledger.places, own), default=PLENTY))
 
 
 def _declared(turn: Turn, lane: str, takers: Iterable[Taker]) -> list[Rule]:
@@ -261,8 +294,8 @@ def _are_alike(one: str, other: str) -> bool:
 def release_locks(turn: Turn, keys: set[str]) -> None:
     """Have the first of each line at these gates try again."""
     keeper = Gatekeeper(turn, {})
-    keeper.ask({}, (), keys).get()
-    turn.save(keeper.finish())
+    keeper.ask({}, (), keys, binding=False).get()
+    turn.save(keeper.wake_firsts()[0])
 
 
 def change_limit(turn: Turn, actor: str, name: str, amounts: Mapping[str, object] | None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..rules.plan import Plan
-from ..store import plans, records, runs, unfinished
+from ..store import gates, plans, records, runs, unfinished
 from ..store.transaction import Later
 from ..store.unfinished import Prepared
 from .turn import Turn
@@ -30,10 +30,12 @@ def take_back_after_outage(turn: Turn) -> None:
 
 def take_back(turn: Turn, of: Mapping[str, Plan], prepared: Sequence[Prepared]) -> None:
     """The caller stores the plans."""
-    numbers = []
-    for number, key, planned_at in prepared:
+    numbers, lines = [], set[str]()
+    for number, key, planned_at, gate in prepared:
         if (plan := of.get(key)) and plan.fired_at < planned_at == plan.prepared_at:
             plan.prepared_at = None
             plan.aim_at(planned_at)
             numbers.append(number)
+            lines.update(filter(None, [gate]))
     runs.erase(turn.tx, numbers)
+    gates.reconsider_gates(turn.tx, lines)  # one of them may have been at the front

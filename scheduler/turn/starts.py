@@ -1,6 +1,6 @@
 """Binds runs to sessions, within their limits, and tells the workers to start them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec import Raw
@@ -127,11 +127,16 @@ class Starts:
         self._successes = successes.ask(tx, filter(None, wanted))
         following = (run for run in candidates if run.job in self._wanting and _has_inputs(run)) if wanted else ()
         self._results = flows.ask_results(tx, (run.number for run in following))
-        self.params = runs.ask_params(tx, candidates)
+        self._params = runs.ask_params(tx, candidates)
+
+    def get_ready(self) -> None:
+        """Before runs are written, or its answers would wait for the writes."""
+        for asked in (self._params, self._successes, self._results):
+            asked.get()
 
     def send(self, bound: Iterable[Run]) -> None:
         turn = self._turn
-        self.params.get()
+        self.get_ready()
         for run in bound:
             assert run.session is not None and run.binding is not None
             rules, command = run.rules, turn.command(run.session)
@@ -168,28 +173,28 @@ class Starts:
             command.starts.append(start)
 
 
-def start_at_once(turn: Turn, fresh: Sequence[Run], locked: Sequence[Session], heads: Mapping[str, Head]) -> None:
+def bind_at_once(
+    turn: Turn, fresh: Sequence[Run], locked: Collection[Session], heads: Mapping[str, Head], keeper: Gatekeeper
+) -> list[Run]:
     """Bind runs that have only just come to be free, on the sessions that no lane waits for. The caller saves both.
 
-    A run with a limit is left to dispatch, which may wait for that.
+    A run with a limit, or with a deadline to be checked, is left to dispatch.
     """
-    horizon, reachable = turn.now + BIND_AHEAD, turn.reachable()
+    now, reachable = turn.now, turn.reachable()
     turn.sessions.update((session.id, session) for session in locked)
     awaited = {
         taker.session.id
         for lane, head in heads.items()
-        if head.ready_at <= turn.now + OFFER_AHEAD
+        if head.ready_at <= now + OFFER_AHEAD
         for taker in turn.takers(read_lane(lane), locked)
     }
     lanes: dict[str, list[Run]] = {}
     for run in fresh:
-        if run.ready_at <= horizon and not run.hold and not run.rules.lock:
+        ready = run.ready_at <= now + BIND_AHEAD and not run.hold and run.params != runs.UNREAD
+        if ready and not run.rules.unset and keeper.knows_gates_of(run) and not transitions.is_overdue(run, now):
             lanes.setdefault(lane_of(run), []).append(run)
     takers = {lane: turn.takers(read_lane(lane), reachable) for lane in lanes}
-    keeper = Gatekeeper(turn, takers)
+    keeper.look_at(takers)
     binder = Binder(turn, (session for session in locked if session.id not in awaited), takers, keeper)
-    bound = []
-    for lane in sorted(lanes, key=lambda lane: -read_lane(lane).rank):
-        if not keeper.has_limits(lane):
-            bound += binder.serve(lane, lanes[lane])
-    Starts(turn, bound).send(bound)
+    by_rank = sorted(lanes, key=lambda lane: -read_lane(lane).rank)
+    return [run for lane in by_rank if not keeper.has_limits(lane) for run in binder.serve(lane, lanes[lane])]

@@ -16,13 +16,13 @@ The rest is done in *serial* turns, one at a time across all schedulers.
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from ..rules.lanes import Head, earliest
 from ..store import alerts, audit, fabric, follow_ups, history, plans, waiting
 from ..store.fabric import Pending
 from ..store.transaction import Later, Tx
+from .bulk_actions import move_share
 from .deadlines import check_deadlines
 from .dispatch import Dispatch, Dispatched, Queues
 from .endings import wind_up
@@ -34,7 +34,6 @@ from .limits import release_locks
 from .replanning import replan_marked
 from .reports import Reports
 from .sessions import Registration, open_sessions
-from .starts import start_at_once
 from .turn import Context, Turn
 from .updates import Heard
 
@@ -63,6 +62,7 @@ SERIAL_STEPS = (
     SerialStep(advance_families, lambda pending: _at_once(pending.families)),
     SerialStep(advance_woken, lambda pending: _at_once(pending.flows)),
     SerialStep(arrange_woken, lambda pending: _at_once(pending.wakes)),
+    SerialStep(move_share, lambda pending: _at_once(pending.bulk)),
 )
 
 
@@ -83,15 +83,14 @@ class Worked(NamedTuple):
 
 
 def work(turn: Turn, given: Work) -> Worked:
-    """Reports and dispatch ask side by side, so together they take four round trips at most."""
+    """Reports and dispatch ask side by side, so together they take five round trips at most."""
     reports = Reports(turn, given.reports)
     scanning = waiting.ask_scan(turn.tx) if given.scan else None
     locked = reports.hear(open_sessions(turn, given.registrations))
     scan = scanning.get() if scanning else None
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
     unsent = reports.store()
-    start = given.queues and partial(start_at_once, turn, locked=list(locked.values()), heads=given.queues.heads)
-    dispatched = dispatch.bind(wind_up(turn, reports.watched(), start), unsent)
+    dispatched = dispatch.bind(wind_up(turn, reports.watched(), binding=True), unsent)
     return Worked(reports.put_off, dispatched, scan)
 
 
@@ -120,7 +119,7 @@ def close(turn: Turn) -> dict[str, Head]:
     """Write what the step left to be written once. Gives the heads of the runs that it left waiting for a worker."""
     tx = turn.tx
     active = alerts.ask_active(tx, {alert.identity[0] for alert in turn.alerts})
-    heads, unlocked = wind_up(turn)
+    heads, unlocked, _ = wind_up(turn)
     if unlocked:
         release_locks(turn, unlocked)
         heads = earliest(heads, wind_up(turn).heads)
