@@ -1,10 +1,10 @@
-"""Each list call of the HTTP API and each page of the console, with 100,000 schedules and 1,000,000 runs on PostgreSQL.
+"""Each list call of the HTTP API and each page of the console, with 100,000 schedules and 5,000,000 runs on PostgreSQL.
 
-    python -m benchmarks.api --url postgresql://postgres@127.0.0.1/postgres [--schedules 100000] [--runs 1000000]
+    python -m benchmarks.api --url postgresql://postgres@127.0.0.1/postgres [--schedules 100000] [--runs 5000000]
 
 It makes a database of its own on that server, fills it by SQL, and drops it. The data is lopsided on purpose: one
-schedule has 30% of the runs, one job's enqueued runs are another 30%, and most lie within the last day. The exit status
-is 1 if the median of any call is over 200 ms.
+schedule has 30% of the runs, one job's enqueued runs are another 30%, and one run in 53 has failed. The exit status
+is 1 if the median of any call is over 300 ms. It needs about 4 GB of disk.
 """
 
 import argparse
@@ -13,16 +13,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import httpx
 
 from jobfabric.admin import Client
 from jobfabric.admin.console import create_app
+from jobfabric.scheduler.rules.search import BLOCK
+from jobfabric.scheduler.service.indexer import LEFT_AT_REST, Indexer
+from jobfabric.scheduler.store import search
 from tests.support import postgres, services
 from tests.support.fabric import Fabric
 
-GOAL_MS = 200
+GOAL_MS = 300
 REPEATS = 5
 
 PLUGIN = """
@@ -46,6 +51,7 @@ PAGES = """
 /schedules /schedules?search=9999 /schedules?search=nothing /schedules?state=running /schedules?calendar=weekdays
 /new/schedule /schedules/busy /schedules/busy/configuration /schedules/busy/history /calendars /calendars/weekdays
 /runs /runs?state=unfinished /runs?state=unsuccessful /runs?schedule=busy /runs?job=bench/job-20 /runs/bench.job-20@17
+/runs?param=customer=7 /runs?error=refused /runs?undone=true /runs?param=region=eu&state=unsuccessful
 """
 
 # Each schedule has a timetable of its own. None is due for an hour, so nothing fires during the measurement.
@@ -72,13 +78,23 @@ FROM made, plans busy;
 INSERT INTO phases SELECT key, {now} - 40 * 86400, state, NULL, timing FROM plans;
 
 INSERT INTO runs (number, tenant, id, schedule, job, trigger, planned_at, business_date, params, policy, state, trouble,
-                  attempts, failures, losses, started_at, finished_at, sequence, story, firings)
+                  attempts, failures, losses, started_at, finished_at, sequence, story, firings,
+                  origin, reason, error, cause, troubled_at)
 SELECT n, 'default',
        coalesce(schedule || to_char(to_timestamp(at) AT TIME ZONE 'UTC', '@YYYYMMDD"T"HH24MISS"Z"'),
                 'bench.job-20@' || n),
-       schedule, job, CASE WHEN schedule IS NULL THEN 'enqueue' ELSE 'schedule' END, at, '2027-01-01', '{{}}', '{{}}',
+       schedule, job, CASE WHEN schedule IS NULL THEN 'enqueue' ELSE 'schedule' END, at,
+       to_char(to_timestamp(at) AT TIME ZONE 'UTC', 'YYYY-MM-DD'),
+       CASE WHEN schedule IS NOT NULL THEN '{{}}'
+            ELSE format('{{"customer":%s,"order":%s,"region":"%s","shop":%s}}',
+                        n / 10 % 2000, n, CASE WHEN n % 3 = 0 THEN 'us' ELSE 'eu' END, n / 10 % 199) END,
+       '{{}}',
        state, nullif(state, 'succeeded'), 1, 0, 0, at, at + 1, 3,
-       format(E'["starting",%s,1,"w"]\\n["running",%1$s,1,"w"]\\n["%s",%1$s,1,"w",null,"%2$s"]\\n', at, state), 1
+       format(E'["starting",%s,1,"w"]\\n["running",%1$s,1,"w"]\\n["%s",%1$s,1,"w",null,"%2$s"]\\n', at, state), 1,
+       CASE WHEN n % 10 = 7 THEN format('{{"actor":"web","key":"order-%s"}}', n)
+            WHEN n % 10 > 7 THEN format('{{"parent":"bench.job-20@%s"}}', n / 250000 * 250000 + 7) END,
+       reason, lower(reason), CASE WHEN state <> 'succeeded' THEN state || n % 3 END,
+       CASE WHEN state <> 'succeeded' THEN at + 1 END
 FROM (
     SELECT n, at, CASE WHEN n > {runs} - {waiting} AND n % 10 > 6 THEN NULL WHEN n % 53 = 0 THEN 'failed'
                        WHEN n % 1009 = 0 THEN 'missed' ELSE 'succeeded' END AS state,
@@ -90,12 +106,21 @@ FROM (
     FROM generate_series(1, {runs}) n,
          LATERAL (SELECT {now} - 60 - CASE WHEN n % 10 < 3 THEN ({runs} - n) / 10 * 3 + 3 - n % 10
                                            ELSE ({runs} - n / 10 * 10) / 13 + n % 10 END AS at) planned
-) given;
+) given, LATERAL (
+    SELECT CASE WHEN state <> 'failed' THEN NULL
+                WHEN n % 3 = 0 THEN 'OperationalError: connection to server at "10.0.0.5", port 5432 failed: refused'
+                WHEN n % 3 = 1 THEN format('HTTPStatusError: the bank answered 503 for order %s', n)
+                ELSE format('ValueError: customer %s has no address', n % 2000) END AS reason
+) why;
+
+INSERT INTO undone (run, key, kind, tenant, run_id, firings, planned_at, at)
+SELECT number, 'default/' || coalesce(schedule, job), trouble, tenant, id, 1, planned_at, finished_at
+FROM runs WHERE trouble IS NOT NULL AND number > {runs} * 0.9;
 
 INSERT INTO live (number, tenant, id, job, trigger, planned_at, business_date, params, policy, state, attempts,
-                  failures, losses, sequence, story, ready_at, hold, lane)
+                  failures, losses, sequence, story, ready_at, hold, lane, origin)
 SELECT number, tenant, id, job, trigger, planned_at, business_date, params, policy, 'waiting', 0, 0, 0, 0, '',
-       planned_at + 86400 * 7, 0, '["default","bench/job-20",0,[],false]'
+       planned_at + 86400 * 7, 0, '["default","bench/job-20",0,[],false]', origin
 FROM runs WHERE state IS NULL;
 
 INSERT INTO alerts (key, tenant, kind, subject, message, count, first_at, last_at, recovered_at)
@@ -145,7 +170,26 @@ def calls(client: Client) -> dict[str, Callable[[], object]]:
         narrowed += [{"trigger": each} for each in ("schedule", "enqueue", "manual")]
         add("runs", subject, *(subject | each for each in narrowed))
     add("runs", *({"schedule": "busy", "job": f"bench/job-{number}"} for number in (0, 1, 20)))
+    for each in searches():
+        add("runs", each)
+        found[f"total {' '.join(f'{key}={value}' for key, value in each.items())}"] = partial(client.count_runs, **each)
     add("runs", {"schedule": "s-000007", "job": "bench/job-0"})
+    add("causes", {}, {"undone": True}, {"job": "bench/job-20", "since": "7d"}, {"params": {"region": "eu"}})
+    return found
+
+
+def searches() -> list[dict[str, object]]:
+    """From one run to a million, and pairs that have little or nothing in common."""
+    today, earlier = (str(datetime.now(UTC).date() - timedelta(days=days)) for days in (0, 2))
+    values = {"order": 1007, "customer": 7, "shop": 7, "region": "eu", "nobody": 1}
+    found: list[dict[str, object]] = [{}, {"job": "bench/job-20"}, {"state": "failed"}, {"state": "waiting"}]
+    found += [{"params": {name: value}} for name, value in values.items()]
+    found += [{"key": "order-1007"}, {"parent": "bench.job-20@7"}, {"date": today}, {"date": earlier}]
+    found += [{"error": words} for words in ("refused", "bank 503", "no such words")]
+    found += [{"cause": "failed1"}, {"undone": True}, {"ended_since": "5m"}, {"ended_since": "1d", "state": "failed"}]
+    for common in ({"date": earlier}, {"params": {"region": "eu"}}):
+        others = [{"state": "failed"}, {"state": "lost"}, {"state": "waiting"}, {"error": "refused"}]
+        found += [common | each for each in (*others, {"schedule": "s-000007"}, {"job": "bench/job-1"})]
     return found
 
 
@@ -156,7 +200,7 @@ def pages(http: httpx.Client) -> dict[str, Callable[[], object]]:
 def measure(timed: dict[str, Callable[[], object]]) -> float:
     """Prints each call's times, and gives the highest median."""
     worst = 0.0
-    print(f"{'call':<56}{'first':>8}{'median':>8}  ms")
+    print(f"{'call':<72}{'first':>8}{'median':>8}  ms")
     for name, call in timed.items():
         times = []
         for _ in range(REPEATS):
@@ -164,7 +208,7 @@ def measure(timed: dict[str, Callable[[], object]]) -> float:
             call()
             times.append((time.perf_counter() - began) * 1000)
         worst = max(worst, median := statistics.median(times))
-        print(f"{name:<56}{times[0]:>8.0f}{median:>8.0f}", flush=True)
+        print(f"{name:<72}{times[0]:>8.0f}{median:>8.0f}", flush=True)
     return worst
 
 
@@ -172,14 +216,25 @@ def seed(fabric: Fabric, url: str, schedules: int, runs: int) -> None:
     fabric.client.apply(DEFINITIONS)
     script = SEED.format(now=int(time.time()), schedules=schedules, runs=runs, waiting=runs // 10)
     postgres.execute(url, f"DO $seed$ BEGIN {script} END $seed$")
+    index(fabric)
     postgres.execute(url, "VACUUM ANALYZE")
+
+
+def index(fabric: Fabric) -> None:
+    """As the scheduler would by itself, but without its rests."""
+    database = fabric.scheduler.database
+    blocks, began = fabric.call(database.read(search.unindexed))[:-LEFT_AT_REST], time.process_time()
+    for block in blocks:
+        fabric.call(Indexer(database).index(block))
+    cost = (time.process_time() - began) / max(1, len(blocks) * BLOCK)
+    print(f"indexing took {cost * 1e6:.1f} µs of the scheduler's processor time for each run")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--url", required=True)
     parser.add_argument("--schedules", type=int, default=100_000)
-    parser.add_argument("--runs", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=5_000_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, services.database(options.url) as url:
         plugin = Path(home, "bench_jobs.py")
