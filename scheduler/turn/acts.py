@@ -188,9 +188,10 @@ def resolve_run(
     if outcome not in RESOLUTIONS:
         raise Refused(f"a run is resolved as {' or '.join(RESOLUTIONS)}, not {outcome!r}")
     turn.ask_kept_locks()
+    listed = undone.ask_by_id(turn.tx, tenant, [id_])
     run = find_run(turn.tx, tenant, id_)
     before, reason = run.state, f"resolved by {actor}" + (f": {note}" if note else "")
-    _refuse(steering.resolve(turn, [run], outcome, reason, approves))
+    _refuse(steering.resolve(turn, [run], listed.get(), outcome, reason, approves))
     _audit(turn, run, actor, "run.resolve", before, reason if run.state == before else run.state)
 
 

@@ -7,8 +7,10 @@ import msgspec
 
 from ..errors import Conflict
 from ..rules.run import Run
+from ..rules.undone import Undone
 from ..store import audit, bulk_actions, runs, undone
 from ..store.bulk_actions import COUNT_SECONDS, BulkAction, Chosen, Stage
+from ..store.transaction import Later
 from . import steering
 from .turn import Turn
 
@@ -54,13 +56,14 @@ def move_share(turn: Turn) -> None:
     if (action := bulk_actions.next_running(turn.tx)) is None:
         return
     share = bulk_actions.ask_share(turn.tx, action).get()
-    chosen = _still_as_counted(turn, action, share)
+    listed = undone.ask_of_runs(turn.tx, (each.number for each in share if action.action != "stop"))
+    chosen = _still_as_counted(turn, action, share, listed)
     by = f"by {action.actor}, in bulk action {action.number}" + (f": {action.note}" if action.note else "")
     refusals: steering.Refusals = {}
     if action.action == "retry":
         refusals, _ = steering.retry(turn, chosen, f"retried {by}", action.past_pause)
     elif action.outcome:
-        refusals = steering.resolve(turn, chosen, action.outcome, f"resolved {by}", action.approves)
+        refusals = steering.resolve(turn, chosen, listed.get(), action.outcome, f"resolved {by}", action.approves)
     else:
         steering.stop(turn, chosen, f"stopped {by}")
     left_out = Counter[str](msgspec.json.decode(action.left_out)) + Counter({MOVED_ON: len(share) - len(chosen)})
@@ -73,14 +76,15 @@ def move_share(turn: Turn) -> None:
     bulk_actions.save(turn.tx, action)
 
 
-def _still_as_counted(turn: Turn, action: BulkAction, share: Sequence[Chosen]) -> list[Run]:
+def _still_as_counted(
+    turn: Turn, action: BulkAction, share: Sequence[Chosen], listed: Later[list[Undone]]
+) -> list[Run]:
     """A finished run that was retried or settled meanwhile is someone else's decision, whatever its state is now."""
     tx, numbers = turn.tx, [each.number for each in share]
     if action.action == "stop":
         found, states = runs.ask_unfinished(tx, numbers).get(), action.states.split()
         return [run for number in numbers if (run := found.get(number)) and run.state in states]
-    finished, listed = runs.ask_finished(tx, numbers), undone.ask_of_runs(tx, numbers)
-    found, in_sight = finished.get(), {entry.run for entry in listed.get()}
+    found, in_sight = runs.ask_finished(tx, numbers).get(), {entry.run for entry in listed.get()}
     return [
         run
         for each in share

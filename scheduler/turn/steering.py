@@ -17,7 +17,7 @@ from ..rules.plan import Plan
 from ..rules.policy import Policy
 from ..rules.run import Run
 from ..rules.states import State, Trigger
-from ..rules.undone import WHILE_UNFINISHED
+from ..rules.undone import WHILE_UNFINISHED, Undone
 from ..store import families, plans, records, undone
 from .prepared import ask_prepared, take_back
 from .turn import Turn
@@ -45,17 +45,21 @@ def stop(turn: Turn, chosen: Sequence[Run], reason: str) -> None:
     undone.settle(turn.tx, [each for each in listed if each.kind in WHILE_UNFINISHED])
 
 
-def resolve(turn: Turn, chosen: Sequence[Run], outcome: str, reason: str, approves: bool) -> Refusals:
-    """Settle runs whose work was not done, or may not have been. `succeeded` says that it was done after all."""
+def resolve(
+    turn: Turn, chosen: Sequence[Run], listed: Sequence[Undone], outcome: str, reason: str, approves: bool
+) -> Refusals:
+    """Settle runs whose work was not done, or may not have been. `succeeded` says that it was done after all.
+
+    `listed` has the entries of those that are under an alert.
+    """
     refusals = {run.number: refusal for run in chosen if (refusal := _unresolvable(run, outcome, approves))}
-    settled = [run for run in chosen if run.number not in refusals]
-    listed = undone.ask_of_runs(turn.tx, (run.number for run in settled))
-    moved = [run for run in settled if outcome == State.SUCCEEDED or run.state == State.LOST]
+    settled = {run.number: run for run in chosen if run.number not in refusals}
+    moved = [run for run in settled.values() if outcome == State.SUCCEEDED or run.state == State.LOST]
     for run in moved:
         run.move(State(outcome), turn.now, reason)
         run.undone = None
     turn.save(moved)
-    undone.settle(turn.tx, listed.get())
+    undone.settle(turn.tx, [entry for entry in listed if entry.run in settled])
     return refusals
 
 
