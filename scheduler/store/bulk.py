@@ -85,6 +85,11 @@ def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     return _Among(column, _list_like(column, parameter))
 
 
+def among_numbers(column: ColumnElement[int], numbers: list[int]) -> ColumnElement[bool]:
+    """As `among`, for a condition that carries its own list."""
+    return _Among(column, bindparam(None, numbers, type_=_List(of_text=False)))
+
+
 def each_of(parameter: str, on_postgresql: bool) -> tuple[str, BindParameter[Any]]:
     """For a statement in text: a table whose column `value` has the texts of a list, and the parameter to bind."""
     rows = f"unnest(:{parameter}) AS value" if on_postgresql else f"json_each(:{parameter})"

@@ -14,7 +14,7 @@ from ..rules.run import run_id
 from ..rules.search import EVERY_PLACE, Hits, only
 from ..rules.states import Trigger
 from ..store import search
-from ..store.bulk import among
+from ..store.bulk import among_numbers
 from ..store.tables import live, runs
 from .run_filter import Conditions, RunFilter, conditions, needs_search, terms
 from .view import View, begins_with
@@ -108,7 +108,7 @@ class Matches:
 
     def _among(self, table: Table, numbers: list[int], blocks: Sequence[int] = ()) -> Part:
         number = table.c.number
-        chosen = [among(number, "numbers").unique_params(numbers=numbers)] if numbers or not blocks else []
+        chosen = [among_numbers(number, numbers)] if numbers or not blocks else []
         chosen += [search.in_block(number, block) for block in blocks]
         # Within a CASE, the conditions cannot tempt the planner to any other index than that of the numbers.
         return Part(table, [or_(*chosen), case((and_(*conditions(self.view, table, self.wanted)), 1)) == 1])
