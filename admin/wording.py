@@ -2,10 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..config import answers
-from ..config.keys import flatten
+from ..config.keys import HIDDEN, ORIGINS, flatten
+
+LONG_LIST = 5
+_NOTES: dict[str | None, str] = {
+    "default": " (default)",
+    "job": " (from the job)",
+    "definition": " (from the definition)",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -62,10 +69,45 @@ def as_text(value: object, indent: int | None = None) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=indent, ensure_ascii=False)
 
 
-def differences(before: object, after: object) -> list[tuple[str, Any, Any]]:
-    """The keys that an audited change touched, each with its old and new value."""
+class Difference(NamedTuple):
+    """A key with its old and its new value, in words. A side is empty if the whole thing did not exist."""
+
+    key: str
+    old: str
+    new: str
+
+
+def differences(before: object, after: object) -> list[Difference]:
+    """What an audited change touched."""
     old, new = _by_key(before), _by_key(after)
-    return [(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+    if before is None or after is None:
+        sides = ({key: as_text(value) for key, value in side.items() if value is not None} for side in (old, new))
+        old, new = sides
+        return [Difference(key, old.get(key, ""), new.get(key, "")) for key in old | new]
+    old_origins, new_origins = old.pop(ORIGINS, {}), new.pop(ORIGINS, {})
+    old_hidden, new_hidden = old.pop(HIDDEN, {}), new.pop(HIDDEN, {})
+    return [
+        difference(key, old.get(key), new.get(key), old_origins.get(key), new_origins.get(key))
+        for key in old | new | old_origins | new_origins
+        if old.get(key) != new.get(key) or old_origins.get(key) != new_origins.get(key)
+    ] + [difference(f"{key} (overridden, so not in force)", old_hidden[key], new_hidden[key]) for key in old_hidden]
+
+
+def difference(
+    key: str, old: Any, new: Any, old_origin: str | None = None, new_origin: str | None = None
+) -> Difference:
+    """Of a long list, it gives just the items that leave and those that come."""
+    if isinstance(old, list) and isinstance(new, list) and max(len(old), len(new)) > LONG_LIST:
+        kept = set(map(as_text, old)) & set(map(as_text, new))
+        if kept:
+            key = f"{key} (apart from {len(kept):,} that stay)"
+            old, new = ([item for item in items if as_text(item) not in kept] for items in (old, new))
+    notes = _NOTES | {"edit": " (edited)"} if old == new else _NOTES
+    return Difference(key, _value(old) + notes.get(old_origin, ""), _value(new) + notes.get(new_origin, ""))
+
+
+def _value(value: object) -> str:
+    return "none" if value in (None, [], "") else as_text(value)
 
 
 def _by_key(side: object) -> dict[str, Any]:

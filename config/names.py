@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from .problems import DefinitionError
+from .problems import DefinitionError, Problem
 
 NAME_PATTERN = "[a-z0-9_-]+"
 MAX_NAME = 64
@@ -20,11 +20,13 @@ def check_name(kind: str, name: str) -> str:
     """Return the name, or raise DefinitionError if a thing of this kind ("schedule", "tenant", ...) cannot have it."""
     limit = MAX_SCHEDULE_NAME if kind == "schedule" else MAX_NAME
     if len(name) > limit:
-        raise DefinitionError.at((), f"a {kind} name has at most {limit} characters, not {len(name):,}; shorten it")
-    if not _NAME.fullmatch(name):
+        why = f"a {kind} name has at most {limit} characters, not {len(name):,}; shorten it"
+    elif not _NAME.fullmatch(name):
         example = f", as in {slug(name)!r}" if slug(name) else ""
-        raise DefinitionError.at((), f"{name!r} is no {kind} name; use lower-case letters, digits, - and _{example}")
-    return name
+        why = f"{name!r} is no {kind} name; use lower-case letters, digits, - and _{example}"
+    else:
+        return name
+    raise DefinitionError([Problem(("name",), why)], why)
 
 
 def check_label(label: str) -> str:

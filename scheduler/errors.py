@@ -1,8 +1,17 @@
 """Why the scheduler did not do what was asked. Each text is fit to show to whoever asked."""
 
+from collections.abc import Iterable
+
+from ..config.problems import Problem
+
 
 class Refused(ValueError):
     """The request is wrong, and nothing of it was done."""
+
+    def __init__(self, message: str, field: str | None = None, problems: Iterable[Problem] = ()) -> None:
+        """With the `field` of the request that is at fault, or several `problems`, a form can show it in its place."""
+        super().__init__(message)
+        self.problems = [Problem((field,), message)] if field else list(problems)
 
 
 class NotFound(Refused):

@@ -14,7 +14,7 @@ from ... import config
 from ...config import answers
 from .shared.base import connect, group
 from .shared.definition_output import print_keys, print_saved
-from .shared.key_options import calendar_options, edited_keys, given_keys
+from .shared.key_options import calendar_options, edited_keys, given_keys, unset_option
 from .shared.name_completion import calendar_names
 from .shared.options import FILE, again_option, dry_run_option, json_option, stop_running_option
 from .shared.output import Styled, print_fields, print_json, print_table, say
@@ -144,6 +144,7 @@ def create(name: str, as_json: bool, **flags: Any) -> None:
     examples=["calendar edit business-days --date-ranges 2027-07-26..2027-08-13"], more_options=calendar_options
 )
 @name_argument
+@unset_option
 @stop_running_option
 @again_option
 @dry_run_option

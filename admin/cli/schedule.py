@@ -11,7 +11,7 @@ from ...config import answers
 from ..wording import counted
 from .shared.base import connect, group, refuse_empty
 from .shared.definition_output import print_keys, print_saved
-from .shared.key_options import edited_keys, given_keys, schedule_options
+from .shared.key_options import edited_keys, given_keys, schedule_options, unset_option
 from .shared.name_completion import calendar_names, job_names, schedule_names
 from .shared.options import (
     again_option,
@@ -113,6 +113,7 @@ def create(name: str, as_json: bool, **flags: Any) -> None:
 )
 @name_argument
 @params_option
+@unset_option
 @again_option
 @dry_run_option
 @json_option

@@ -13,7 +13,7 @@ class Layers(TypedDict):
     source: str | None  # of the `apply` that gave the definition
     origins: dict[str, str]  # for each key and `params.NAME` that is set: job, definition or edit
     defaults: Keys  # what would hold without the edit
-    edit: Keys
+    edit: Keys  # with `unset`, if it takes values of the definition away
 
 
 class CalendarKeys(TypedDict, total=False):

@@ -16,7 +16,9 @@ class Job(TypedDict):
     workers: list[str]
     scope: str
     max_runtime: float | None  # seconds
+    stop_grace: float | None
     retries: int
+    retry_delay: float | None
     concurrency: int | None
     idempotent: bool
     window: bool

@@ -12,8 +12,10 @@ from sqlalchemy import select
 from ...config import Problem
 from ...timetable import Calendar, Timetable
 from ..plan_settings import timing_of
+from ..rules.defaults import defaults
 from ..rules.layers import Keys, Layered, StoredSchedule
 from ..store import records
+from .auditing import sides
 from .draft import Draft
 
 L = TypeVar("L", bound=Layered)
@@ -74,6 +76,7 @@ class ChangeSet:
         self.old_stacks: dict[str, str] = dict(draft.tx.rows(select(c.name, c.stack).where(c.tenant == tenant)))
         self.stacks = self.old_stacks
         self.built: dict[str | None, Calendar] = {}  # by stack, which may not be stored yet
+        self._jobs: dict[str, Keys | None] = {}
         self._timetables: dict[str, tuple[Timetable, float | None]] = {}
 
     @property
@@ -98,6 +101,8 @@ class ChangeSet:
             before, after = (each.settings() if each else None for each in (swap.old, swap.new))
             action = "create" if before is None else "delete" if after is None else "update"
             changes.append(change := Change(kind, swap.either.name, action, before, after))
+            if swap.old and swap.new:
+                before, after = sides(swap.old, swap.new, self._defaults)
             if swap.former and before and after:
                 change.action, change.renamed_from = "rename", swap.former.name
                 before, after = {"name": swap.former.name} | before, {"name": change.name} | after
@@ -107,6 +112,14 @@ class ChangeSet:
                 swap.new.version, swap.new.changed_at = self.draft.revise(self.tenant), self.draft.now
         self.changes += changes
         return changes
+
+    def _defaults(self, keys: Keys) -> Keys:
+        if not (name := keys.get("job")):  # a calendar
+            return {}
+        if name not in self._jobs:
+            job = self.draft.catalog.current_jobs(self.draft.tx, [name]).get(name)
+            self._jobs[name] = msgspec.structs.asdict(job.spec) if job else None
+        return defaults(keys, self._jobs[name])
 
     def write(self, table: records.Records[L], kept: Iterable[L], swaps: Sequence[Swap[L]]) -> None:
         """Store `kept`, and delete what the swaps delete."""

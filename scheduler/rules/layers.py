@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ...config.keys import flatten
+from ...config.keys import UNSET, flatten, nest
 
 Keys = dict[str, Any]
 
@@ -21,13 +21,15 @@ def encode_keys(keys: Mapping[str, Any] | None) -> str | None:
 
 
 def merge(*layers: Keys) -> Keys:
-    """Later layers win, key by key and parameter by parameter."""
+    """Later layers win, key by key and parameter by parameter. An edit can also take values away."""
     merged: Keys = {}
     for layer in layers:
         params = merged.get("params", {}) | layer.get("params", {})
         merged |= layer
         if params:
             merged["params"] = params
+        if unset := merged.pop(UNSET, None):
+            merged = nest({name: value for name, value in flatten(merged).items() if name not in unset})
     return merged
 
 
@@ -63,18 +65,21 @@ class Layered(msgspec.Struct, gc=False):
 
     def origins(self) -> dict[str, str]:
         """For each key that is set, the layer that it comes from."""
-        return {name: origin for origin, layer in self.layers().items() for name in flatten(layer)}
+        layers = self.layers()
+        unset = {UNSET, *layers["edit"].get(UNSET, ())}
+        return {name: origin for origin, layer in layers.items() for name in flatten(layer) if name not in unset}
 
     @property
     def is_default_schedule(self) -> bool:
         return False
 
     def hidden(self) -> list[str]:
-        """The keys of the definition that an edit overrides with another value."""
+        """The keys of the definition that an edit overrides with another value, or takes away."""
         if not self.edit:
             return []
-        base = flatten(decode_keys(self.base))
-        return [name for name, value in flatten(decode_keys(self.edit)).items() if base.get(name, value) != value]
+        base, edit = flatten(decode_keys(self.base)), flatten(decode_keys(self.edit))
+        unset = [name for name in edit.get(UNSET, ()) if name in base]
+        return [name for name, value in edit.items() if base.get(name, value) != value] + unset
 
 
 class StoredCalendar(Layered, gc=False):

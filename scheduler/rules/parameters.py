@@ -5,7 +5,6 @@ and no other thread runs meanwhile.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
@@ -15,6 +14,7 @@ import msgspec
 
 from ...broker.messages import MAX_PARAMS_BYTES
 from ...timetable import nearest
+from .json_text import CHOICES, read_json
 from .schema_dialect import FORMAT_CHECKS, KEYWORDS
 
 Formats = Mapping[str, Callable[[str], object]]  # each raises ValueError for a bad value
@@ -22,9 +22,7 @@ Formats = Mapping[str, Callable[[str], object]]  # each raises ValueError for a 
 MAX_SHOWN_CHARS = 200
 MAX_PROBLEMS = 20
 MAX_PROBLEM_CHARS = 1000
-MAX_TEXT_DEPTH = 32  # of the lists and objects in text that is read as JSON
 
-CHOICES = ("anyOf", "oneOf")
 NO_CHOICE_FITS = {"not": {"description": "none of the choices"}}
 # What a schema says of each parameter, whichever others are given.
 OF_ONE_PARAMETER = ("$schema", "$id", "$defs", "definitions", "properties", "patternProperties", "additionalProperties")
@@ -91,7 +89,8 @@ class Parameters:
         read = {}
         for name, text in params.items():
             if isinstance(text, str) and self._takes(name) and not self._of_one.is_valid({name: text}):
-                error = _first_error(self._of_one, {name: (value := _as_json(text))})
+                value = read_json(text, self._properties.get(name), self._shared or {})
+                error = _first_error(self._of_one, {name: value})
                 if not (error and len(error.instance_path) == 1 and error.schema_path[-1:] == ["type"]):
                     read[name] = value
         return params | read
@@ -192,20 +191,6 @@ def _first_error(validator: jsonschema_rs.Validator, params: dict[str, Any]) -> 
     except ValueError as error:
         raise BadParameters({"": f"the parameters cannot be checked: {error}; flatten them"}) from None
     return None
-
-
-def _as_json(text: str) -> Any:
-    """The text itself, if it is no JSON."""
-    with suppress(msgspec.DecodeError, RecursionError):
-        value = msgspec.json.decode(text.lower() if text.lower() in ("true", "false") else text)
-        if _nests_within(value, MAX_TEXT_DEPTH):
-            return value
-    return text
-
-
-def _nests_within(value: object, depth: int) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth > 0 and all(_nests_within(item, depth - 1) for item in items)
 
 
 def _describe(choice: dict[str, Any]) -> str:

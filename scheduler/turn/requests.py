@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ...config import Problem
 from ..catalog import best_version
 from ..definitions.tenants import tenants
 from ..errors import Conflict, Refused
@@ -44,4 +45,5 @@ class Requested:
         try:
             return write_params(job.parameters.fit(params) if job else params)
         except BadParameters as error:
-            raise Refused(f"{plan.job}: {error}") from None
+            problems = [Problem(("params", name) if name else (), why) for name, why in error.problems.items()]
+            raise Refused(f"{plan.job}: {error}", problems=problems) from None

@@ -155,7 +155,10 @@ async def edit_schedule(
     again: Again = False,
     dry_run: bool = False,
 ) -> a.Saved:
-    """Override single keys and parameters. One that is null loses its edit."""
+    """Override single keys and parameters. One that is null loses its edit.
+
+    Those that `unset` lists, as in `["keep_runs", "params.limit"]`, also lose the value of the definition.
+    """
     return show_saved(await caller.operator.edit("schedule", name, body, version=version, again=again, dry_run=dry_run))
 
 
@@ -222,7 +225,10 @@ async def edit_calendar(
     again: Again = False,
     dry_run: bool = False,
 ) -> a.Saved:
-    """Override single keys. One that is null loses its edit. Every schedule above the calendar is replanned."""
+    """Override single keys, and replan every schedule above the calendar.
+
+    A key that is null loses its edit. Those that `unset` lists also lose the value of the definition.
+    """
     saved = await caller.operator.edit(
         "calendar", name, body, version=version, stop_running=stop_running, again=again, dry_run=dry_run
     )

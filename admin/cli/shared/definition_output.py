@@ -7,7 +7,7 @@ from typing import Any
 
 from .... import config
 from ....config import answers
-from ....config.keys import flatten
+from ....config.keys import UNSET, flatten
 from ...wording import counted
 from .output import Styled, print_json, print_table, say, warn
 from .times import moment
@@ -33,6 +33,8 @@ def print_keys(keys: Mapping[str, Any], layers: answers.Layers) -> None:
         rows.append(
             [key, Styled(_ORIGINS[origin] + note, "doubtful" if origin == "edit" else "faint"), values.get(key)]
         )
+    for key in layers["edit"].get(UNSET, ()):
+        rows.append([key, Styled(f"unset by an edit, over {beneath.get(key)!r}", "doubtful"), None])
     print_table(["key", "set by", "value"], rows, empty="No key is set.")
 
 

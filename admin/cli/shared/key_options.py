@@ -14,6 +14,14 @@ from .base import refuse_empty
 # Their items may hold commas, so only repeating the flag gives several.
 _NEVER_SPLIT = ("when", "on", "names")
 
+unset_option = click.option(
+    "--unset",
+    metavar="KEY",
+    multiple=True,
+    callback=lambda _ctx, _option, keys: list(keys) or None,
+    help="Remove the value that the definition gives this key. Repeatable.",
+)
+
 
 def schedule_options() -> list[click.Option]:
     return _options(config.ScheduleDefinition.model_json_schema())
