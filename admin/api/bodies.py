@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from aiohttp import StreamReader, web
@@ -13,6 +14,7 @@ from ...broker.messages import MAX_PARAMS_BYTES
 from ...config import DefinitionError
 from ...config.enqueues import NO_NUL
 from ...config.problems import printable
+from ...scheduler.operating import MAX_REQUESTS
 from .responses import HttpError
 
 MIB = 1024 * 1024
@@ -20,6 +22,8 @@ CALENDAR_BYTES = 8 * MIB
 ENQUEUE_BYTES = 16 * MIB
 APPLY_BYTES = 128 * MIB
 INLINE_BYTES = 64 * 1024  # a smaller body is not worth a thread
+MAX_RUN_BYTES = 4 * MAX_PARAMS_BYTES  # as it is sent: an escape takes up to three times the bytes of its letter
+TOO_LARGE = f"the parameters take {{}} bytes, over the limit of {MAX_PARAMS_BYTES}; pass a reference to the data"
 MAX_DEPTH = 64
 BODY_SECONDS = 30.0  # and longer for as long as it keeps up the rate below
 MIN_BYTES_A_SECOND = 16 * 1024
@@ -35,6 +39,7 @@ class Body:
 
     limit: int = MIB
     schema: str | None = None  # its name in the OpenAPI document, for definitions, which the scheduler checks
+    decode: Callable[[bytes], Any] = msgspec.json.decode  # for a large one
 
     async def read(self, request: web.Request, type_: Any) -> Any:
         """No body counts as `{}`, but not for definitions: `apply` would take it for an order to prune them all."""
@@ -49,7 +54,9 @@ class Body:
         self._check_size(len(data))
         if not data and self.schema:
             raise HttpError(422, "the request has no body; send the keys as a JSON object")
-        return _decode(data, type_) if len(data) < INLINE_BYTES else await asyncio.to_thread(_decode, data, type_)
+        if len(data) < INLINE_BYTES:
+            return _decode(data, type_, msgspec.json.decode)
+        return await asyncio.to_thread(_decode, data, type_, self.decode)
 
     async def _receive(self, content: StreamReader) -> bytes:
         chunks, size, grace_ends = [], 0, asyncio.get_running_loop().time() + BODY_SECONDS
@@ -70,13 +77,25 @@ class Body:
 def check_params(params: dict[str, Any]) -> None:
     """Refuse what no run could hold, before the scheduler spends time on checking it against the job's schema."""
     if (size := len(msgspec.json.encode(params))) > MAX_PARAMS_BYTES:
-        why = f"the parameters take {size} bytes, over the limit of {MAX_PARAMS_BYTES}; pass a reference to the data"
-        raise DefinitionError.at(("params",), why)
+        raise DefinitionError.at(("params",), TOO_LARGE.format(size))
 
 
-def _decode(data: bytes, type_: Any) -> Any:
+class _Runs(Fields):
+    runs: Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_REQUESTS)]
+
+
+def decode_runs(data: bytes) -> dict[str, Any]:
+    """One run at a time, since no other thread works while the decoder does. One that cannot fit is not decoded."""
+    runs = msgspec.json.decode(data, type=_Runs).runs
+    for place, run in enumerate(runs):
+        if len(run) > MAX_RUN_BYTES and (size := len(msgspec.json.format(run, indent=-1))) > MAX_RUN_BYTES:
+            raise DefinitionError.at(("runs", str(place), "params"), TOO_LARGE.format(f"about {size}"))
+    return {"runs": [msgspec.json.decode(run) for run in runs]}
+
+
+def _decode(data: bytes, type_: Any, decode: Callable[[bytes], Any]) -> Any:
     try:
-        value = msgspec.json.decode(data or b"{}")
+        value = decode(data or b"{}")
         if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
             _check_depth(value)
         return msgspec.convert(value, type_)
@@ -85,6 +104,8 @@ def _decode(data: bytes, type_: Any) -> Any:
         if message.endswith(repr(NO_NUL)):
             message = "the text holds a NUL character; remove it"
         raise DefinitionError.at(tuple(re.findall(r"\w+", place)), printable(message)) from None
+    except DefinitionError:
+        raise
     except RecursionError:
         raise HttpError(422, f"the body is nested more than {MAX_DEPTH} deep; flatten it") from None
     except ValueError as error:

@@ -7,6 +7,7 @@ import msgspec
 from ...broker.messages import CLAIM_SECONDS, Report
 
 PRESENT = ("live", "draining")
+BYTES_ON_THE_WAY = 16 * 2**20  # of parameters, to one worker; more would wait in the broker until their starts are void
 
 
 class Offer(msgspec.Struct):
@@ -30,6 +31,7 @@ class Session(msgspec.Struct, gc=False):
     seen_at: float = 0.0
     reported: int = -1
     bound: int = 0  # the latest binding
+    received: int = 0  # the latest that is known to be no longer on its way
     void_through: int = 0
     claimed_at: float = 0.0
     processes: int = 0
@@ -45,7 +47,8 @@ class Session(msgspec.Struct, gc=False):
         """Take the claim of a report that is newer than all before it."""
         self.reported, self.seen_at, self.claimed_at = report.number, now, min(report.at, now)
         self.bound = max(self.bound, report.received)  # a restored database is behind the worker
-        on_the_way = self.bound - max(report.received, self.void_through)
+        self.received = max(report.received, self.void_through)
+        on_the_way = self.bound - self.received
         claim = report.claim
         self.processes = max(0, claim.processes - on_the_way)
         self.shared = max(0, claim.shared - on_the_way)
@@ -66,8 +69,8 @@ class Session(msgspec.Struct, gc=False):
     def room_ahead(self, job: str) -> int:
         return self.ahead if job in _read_short(self.short) else 0
 
-    def take(self, shared: bool) -> int:
-        """Use up one place of the claim, and give the new binding."""
+    def take(self, shared: bool, size: int) -> int:
+        """Use up one place of the claim for a run with parameters of this size, and give the new binding."""
         if not self.slots(shared):
             self.ahead -= 1
         elif shared:
@@ -75,6 +78,8 @@ class Session(msgspec.Struct, gc=False):
         else:
             self.processes -= 1
         self.bound += 1
+        if (self.bound - self.received) * size > BYTES_ON_THE_WAY:
+            self.processes = self.shared = self.ahead = 0
         return self.bound
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import TypeVar
 
 from msgspec.json import encode as encode_json
@@ -165,7 +166,7 @@ def _settle(future: asyncio.Future[list[str]], answer: list[str] | Exception) ->
 
 
 async def _off_the_loop_if_large(items: Sequence[Request | Enqueue | Carried], work: Callable[[], T]) -> T:
-    small = len(items) <= CHECKED_AT_ONCE
+    small, sizes = len(items) <= CHECKED_AT_ONCE, accumulate(len(encode_json(item.params)) for item in items)
     with suppress(ValueError, RecursionError):  # the check says what is wrong
-        small = small and len(encode_json([item.params for item in items])) <= BYTES_CHECKED_AT_ONCE
+        small = small and all(size <= BYTES_CHECKED_AT_ONCE for size in sizes)
     return work() if small else await asyncio.to_thread(work)

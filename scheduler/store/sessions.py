@@ -39,7 +39,8 @@ _set_jobs = Update(tables.jobs, ("spec", "name"))
 
 save = records.Columns(
     sessions,
-    *("state", "seen_at", "reported", "bound", "void_through", "claimed_at", "processes", "shared", "ahead", "short"),
+    *("state", "seen_at", "reported", "bound", "received", "void_through"),
+    *("claimed_at", "processes", "shared", "ahead", "short"),
     "id",
 )
 

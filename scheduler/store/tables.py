@@ -356,6 +356,7 @@ sessions = Table(
     _required("seen_at", Double),
     _required("reported", BigInteger),
     _required("bound", BigInteger),
+    Column("received", BigInteger, nullable=False, server_default="0"),
     _required("void_through", BigInteger),
     _required("claimed_at", Double),
     _required("processes", BigInteger),

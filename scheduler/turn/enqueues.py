@@ -272,6 +272,7 @@ def _new_run(tenant: str, id_: str, asked: Request | Enqueue | Carried, checked:
         policy=policy,
         ends_at=window_end(rules, at),
         ready_at=at,
+        size=len(checked.params),
     )
     if asked.after or (isinstance(asked, Enqueue) and asked.then):
         run.policy = msgspec.structs.replace(rules, follows=True).to_text()

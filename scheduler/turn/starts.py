@@ -79,7 +79,7 @@ class Binder:
                 if gated:
                     keeper.let_through(run)
                     left = min(left, keeper.room(lane)) if narrow else left
-                transitions.bind(run, taker.session.id, taker.session.take(taker.shared), now)
+                transitions.bind(run, taker.session.id, taker.session.take(taker.shared, run.size), now)
             else:
                 continue
             served.append(run)

@@ -10,6 +10,7 @@ from msgspec import Raw
 from jobfabric.broker import create_bus
 from jobfabric.broker.messages import MAX_PARAMS_BYTES, Enqueue, JobSpec, Update, encode
 from jobfabric.scheduler import Reader, Refused, Request
+from jobfabric.scheduler.rules import session
 from jobfabric.scheduler.service import scheduler as service
 from jobfabric.scheduler.store import waiting
 from jobfabric.scheduler.store.queries import Query
@@ -100,6 +101,18 @@ async def test_a_turn_reads_and_sends_a_bounded_share_of_large_parameters(script
     assert len(worker.starts) == 20
     assert limit < max(bytes_read) < 2 * limit
     assert limit < max(sent) < 2 * limit
+
+
+async def test_large_parameters_do_not_pile_up_on_their_way_to_a_worker(scripted, monkeypatch):
+    monkeypatch.setattr(session, "BYTES_ON_THE_WAY", 25_000)
+    worker = await scripted.worker(slots=100)
+    worker.deaf = True
+    for _ in range(4):
+        await scripted.admin.enqueue([Request("g/j", {"text": "x" * 10_000})] * 5)
+    await scripted.catch_up()
+    assert sum(run.state == "starting" for run in await scripted.runs()) == 3
+    worker.deaf = False
+    assert len(await worker.work_off()) == 20
 
 
 async def test_lanes_that_merely_wait_cost_other_runs_nothing(scripted, bytes_read):

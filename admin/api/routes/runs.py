@@ -1,5 +1,7 @@
 """Routes for runs and their logs."""
 
+import asyncio
+from functools import partial
 from typing import Annotated, Literal
 
 from aiohttp.web import Request
@@ -14,7 +16,7 @@ from ....scheduler.operating import MAX_REQUESTS
 from ....scheduler.views import scope_checks
 from ....timetable import TimetableError, parse_duration
 from ..access import AnyRole, Caller, Enqueueing, RunOperator, RunViewer
-from ..bodies import ENQUEUE_BYTES, Body, Fields, check_params
+from ..bodies import ENQUEUE_BYTES, INLINE_BYTES, Body, Fields, check_params, decode_runs
 from ..instants import read_instant
 from ..polling import poll
 from ..routing import Cursor, Filter, Limit, Router, Wait
@@ -52,19 +54,25 @@ async def list_runs(
 
 @router.post("/runs")
 async def enqueue(
-    caller: Enqueueing, request: Request, body: Annotated[EnqueueRequests, Body(ENQUEUE_BYTES)]
+    caller: Enqueueing, request: Request, body: Annotated[EnqueueRequests, Body(ENQUEUE_BYTES, decode=decode_runs)]
 ) -> a.Enqueued:
     """Enqueue up to 10,000 runs: all of them, or none. Gives their ids in order."""
     now, header = caller.scheduler.now(), request.headers.get("traceparent", "")[:200]
     traceparent = header if header and header.isascii() else None
+    read = partial(_to_requests, body.runs, now, traceparent)
+    small = request.content.total_bytes < INLINE_BYTES
+    return {"runs": await caller.operator.enqueue(read() if small else await asyncio.to_thread(read))}
+
+
+def _to_requests(asked: list[EnqueueRequest], now: float, traceparent: str | None) -> list[RunRequest]:
     requests = []
-    for place, each in enumerate(body.runs):
+    for place, each in enumerate(asked):
         try:
             requests.append(_to_request(each, now, traceparent))
         except DefinitionError as error:
             path, message = error.problems[0]
             raise DefinitionError.at(("runs", str(place), *path), message) from None
-    return {"runs": await caller.operator.enqueue(requests)}
+    return requests
 
 
 def _to_request(asked: EnqueueRequest, now: float, traceparent: str | None) -> RunRequest:

@@ -112,6 +112,7 @@ def test_parameters_that_no_run_could_hold_get_a_short_refusal(http):
     params = {f"name{n}": 0 for n in range(50_000)}
     for path, body in [
         ("runs", {"runs": [{"job": "shop/greet", "params": params}]}),
+        ("runs", {"runs": [{"job": "shop/greet", "params": {"all": [params] * 5}}]}),
         (f"{STOCKTAKE}/run", {"params": params}),
     ]:
         answer = http.post(path, json=body)

@@ -257,7 +257,11 @@ def _add_columns() -> None:
             sa.Column("troubled_at", sa.Double()),
             sa.Column("gates", sa.Text()),
         ],
-        "sessions": [sa.Column("machine", sa.Text()), sa.Column("drained_by", sa.Text())],
+        "sessions": [
+            sa.Column("received", sa.BigInteger(), nullable=False, server_default="0"),
+            sa.Column("machine", sa.Text()),
+            sa.Column("drained_by", sa.Text()),
+        ],
         "tokens": [sa.Column("jobs", sa.Text()), sa.Column("schedules", sa.Text()), _flag("approves")],
     }
     for table, columns in added.items():
