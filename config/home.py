@@ -9,6 +9,8 @@ from .problems import DefinitionError
 DEFAULT_LISTEN = "127.0.0.1:8470"
 TOKEN_FILE = "token"  # in the home folder
 KEY_FILE = "key"
+LOGINS_FOLDER = "logins"
+TERMINAL_PREFIX = "jf_login_"  # of the secret that `jobfabric login` makes up
 
 
 def default_home() -> Path:
@@ -18,6 +20,11 @@ def default_home() -> Path:
         return user_data_path("jobfabric", appauthor=False)
     except RuntimeError:  # as in a container that runs under a number with no account
         raise DefinitionError.at(("JOBFABRIC_HOME",), "this user has no home folder; set it to a folder") from None
+
+
+def check_code(digest: str) -> str:
+    """What a terminal and a browser both show of a sign-in, for a person to compare."""
+    return f"{digest[:4]}-{digest[4:8]}".upper()
 
 
 def write_privately(path: Path, text: str) -> None:

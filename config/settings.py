@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..timetable import parse_duration
@@ -41,10 +41,17 @@ def _address(address: str) -> str:
     return address.strip()
 
 
-def _lease(text: str) -> str:
+def _a_second_or_more(text: str) -> str:
     if parse_duration(text) < 1:
-        raise ValueError("must be 1s at least; the default is 30s")
+        raise ValueError("must be 1s at least")
     return text
+
+
+def _issuer(url: str) -> str:
+    url = url.strip().removesuffix("/.well-known/openid-configuration")
+    if not re.fullmatch(r"(https://[^/\s@?#]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/[^\s?#]*)?", url):
+        raise ValueError("expected an address that begins with https://, since the provider's word signs people in")
+    return url
 
 
 def _expand_user(path: Path) -> Path:
@@ -75,7 +82,7 @@ class Settings(BaseSettings):
     listen: Annotated[str, AfterValidator(_address)] = Field(
         default=DEFAULT_LISTEN, description="The host and port of the HTTP API and console, or of `worker --probes`."
     )
-    lease: Annotated[str, AfterValidator(_lease)] = Field(
+    lease: Annotated[str, AfterValidator(_a_second_or_more)] = Field(
         default="30s", description="How long a worker may be silent before its runs are lost."
     )
     url: Annotated[str, _url("http", "https")] | None = Field(
@@ -100,6 +107,25 @@ class Settings(BaseSettings):
     old_key: str | None = Field(
         default=None, repr=False, description="For `serve`: the key before, while you change to another."
     )
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] | None = Field(
+        default=None, description="For single sign-on: the address of your OpenID Connect provider."
+    )
+    oidc_client_id: str | None = Field(
+        default=None, validate_default=True, description="The id under which that provider knows jobfabric."
+    )
+    oidc_client_secret: str | None = Field(
+        default=None, repr=False, description="The secret that goes with it. Without it, jobfabric is a public client."
+    )
+    oidc_scopes: str | None = Field(
+        default=None,
+        description="The scopes to ask for. Without it, profile and email, and groups and offline_access if offered.",
+    )
+    oidc_groups_claim: str = Field(
+        default="groups", description="The claim that lists a person's groups, or a path such as realm_access.roles."
+    )
+    oidc_recheck: Annotated[str, AfterValidator(_a_second_or_more)] = Field(
+        default="5m", description="How long someone whom the provider has removed may keep their access."
+    )
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lower_case)] = Field(
         default="text", description="The form of the service log: text or json."
     )
@@ -116,6 +142,13 @@ class Settings(BaseSettings):
     worker_config: UserPath | None = Field(
         default=None, description="For workers: the TOML file that names commands, brokers, mail servers and folders."
     )
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _with_issuer(cls, client_id: str | None, read: ValidationInfo) -> str | None:
+        if "oidc_issuer" in read.data and (client_id is None) != (read.data["oidc_issuer"] is None):
+            raise ValueError(f"set both this and {PREFIX}OIDC_ISSUER, or neither")
+        return client_id
 
     @property
     def store_url(self) -> str:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from ...config import answers as a
 from ...config import definitions_schema
-from .access import COOKIE
+from .cookies import COOKIE
 from .routes import ROUTERS
 from .routing import Route
 
@@ -49,7 +49,12 @@ def document() -> Schema:
     schemas |= msgspec.json.schema_components(bodies, ref_template=_SCHEMAS + "{name}")[1] | _definition_schemas()
     schemes = {
         "token": {"type": "http", "scheme": "bearer"},
-        "cookie": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+        "cookie": {
+            "type": "apiKey",
+            "in": "cookie",
+            "name": COOKIE,
+            "description": "`POST session` sets it, and adds the fabric's own mark to this name.",
+        },
     }
     return {
         "openapi": "3.1.0",

@@ -8,7 +8,7 @@ from typing import TypeVar
 from aiohttp.web import Request
 
 from ...broker.events import Event, RunEvent
-from .access import identify
+from .callers import identify
 from .state import STATE
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from aiohttp import web
 from ...config import DefinitionError, Problem
 from ...config import answers as a
 from ...scheduler import Conflict, Forbidden, Gone, NotFound, Refused, StoreError
-from ...scheduler.tokens import BadToken
+from ...scheduler.tokens import BadToken, ProviderError
 from ...timetable import TimetableError
 from .state import STATE
 
@@ -45,7 +45,14 @@ class HttpError(Exception):
         self.problems = list(problems)
 
 
-EXPECTED: tuple[type[Exception], ...] = (HttpError, DefinitionError, web.HTTPClientError, StoreError, *_STATUSES)
+EXPECTED: tuple[type[Exception], ...] = (
+    HttpError,
+    DefinitionError,
+    web.HTTPClientError,
+    StoreError,
+    ProviderError,
+    *_STATUSES,
+)
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
@@ -67,6 +74,9 @@ def explain(request: web.Request, error: Exception) -> HttpError:
             if not request.app[STATE].scheduler.trouble:  # an outage that stops turns is in the log already
                 log.warning("%s %s failed: %s", request.method, request.path[:200], error)
             return HttpError(503, "the scheduler cannot use its database just now, and its log says why; try again")
+        case ProviderError():
+            log.warning("cannot use the identity provider: %s", error)
+            return HttpError(503, "the identity provider cannot be asked just now, and the log says why; try again")
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return HttpError(status, str(error))

@@ -45,8 +45,11 @@ class Given(Generic[T]):
 class Route:
     """Its function gives plain JSON data, None, or a whole response."""
 
-    def __init__(self, method: str, path: str, endpoint: Callable[..., Awaitable[Any]], status: int) -> None:
+    def __init__(
+        self, method: str, path: str, endpoint: Callable[..., Awaitable[Any]], status: int, any_query: bool
+    ) -> None:
         self.method, self.path, self.endpoint, self.status = method, path, endpoint, status
+        self._any_query = any_query  # a query parameter that it does not know is passed over
         self.given: dict[str, Given[object]] = {}
         self.body: tuple[Any, Body] | None = None
         self._fields: dict[str, Any] = {}
@@ -109,6 +112,8 @@ class Route:
     def _read_parameters(self, request: web.Request) -> dict[str, Any]:
         texts: dict[str, object] = dict(request.match_info)
         for name, text in request.query.items():
+            if name not in self._is_list and self._any_query:
+                continue
             if name not in self._is_list:  # a misspelt filter would show too much, and `dry_run` would change things
                 hint = nearest(name, self._is_list) or f"; it takes {', '.join(sorted(self._is_list))}"
                 raise DefinitionError.at((name,), f"this call has no such query parameter{hint}")
@@ -141,8 +146,8 @@ class Router:
         self.tag, self._prefix = tag, prefix
         self.routes: list[Route] = []
 
-    def get(self, path: str) -> Callable[[Endpoint], Endpoint]:
-        return self._route("GET", path, 200)
+    def get(self, path: str, *, any_query: bool = False) -> Callable[[Endpoint], Endpoint]:
+        return self._route("GET", path, 200, any_query)
 
     def post(self, path: str, status_code: int = 200) -> Callable[[Endpoint], Endpoint]:
         return self._route("POST", path, status_code)
@@ -156,9 +161,9 @@ class Router:
     def delete(self, path: str, status_code: int = 200) -> Callable[[Endpoint], Endpoint]:
         return self._route("DELETE", path, status_code)
 
-    def _route(self, method: str, path: str, status: int) -> Callable[[Endpoint], Endpoint]:
+    def _route(self, method: str, path: str, status: int, any_query: bool = False) -> Callable[[Endpoint], Endpoint]:
         def add(endpoint: Endpoint) -> Endpoint:
-            self.routes.append(Route(method, self._prefix + path, endpoint, status))
+            self.routes.append(Route(method, self._prefix + path, endpoint, status, any_query))
             return endpoint
 
         return add

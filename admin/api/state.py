@@ -4,7 +4,7 @@ from aiohttp import web
 
 from ...scheduler import Scheduler
 from ...scheduler.telemetry import Metrics
-from ...scheduler.tokens import RecentTokens
+from ...scheduler.tokens import People, RecentTokens
 from .connections import Connections
 
 
@@ -13,6 +13,7 @@ class State:
         self.scheduler = scheduler
         self.metrics = Metrics(scheduler)
         self.recent_tokens = RecentTokens(scheduler)
+        self.people: People | None = None  # with single sign-on
         self.connections = Connections()
         self.closing = False  # ends long polls
 

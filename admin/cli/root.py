@@ -11,7 +11,8 @@ COMMANDS = {
     "Run the fabric": ["demo", "serve", "worker"],
     "Define what runs": ["apply", "export", "schedule", "calendar", "job", "limit"],
     "See what happens": ["status", "run", "flow", "signal", "watch", "alert", "workers", "console"],
-    "Administer": ["tenant", "token", "channel", "audit", "restore"],
+    "Administer": ["tenant", "token", "grant", "channel", "audit", "restore"],
+    "Sign in": ["login", "logout"],
     "With no server": ["preview", "check", "schema", "import", "plugin", "completion"],
 }
 _NAMES = [name for names in COMMANDS.values() for name in names]

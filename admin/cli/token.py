@@ -1,6 +1,7 @@
 """`jobfabric token`."""
 
-from typing import Any, get_args
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
 
 import click
 
@@ -11,9 +12,31 @@ from .shared.options import json_option
 from .shared.output import print_done, print_json, print_table, say, state, warn
 from .shared.times import moment
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
 
 name_argument = click.argument("name")
+
+
+def rights_options(command: F) -> F:
+    options = [
+        click.option(
+            "--role", type=click.Choice(get_args(answers.Role)), required=True, help="What its holder may do."
+        ),
+        click.option(
+            "--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable."
+        ),
+        click.option(
+            "--schedule", "schedules", metavar="PATTERN", multiple=True, help="Only these schedules. Repeatable."
+        ),
+        click.option(
+            "--approve", "approves", is_flag=True, help="It may also approve and reject the runs that it can see."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @group(examples=["token create ci --role operator --expires 90d"])
@@ -53,10 +76,7 @@ def list_(as_json: bool) -> None:
     ]
 )
 @name_argument
-@click.option("--role", type=click.Choice(get_args(answers.Role)), required=True, help="What its holder may do.")
-@click.option("--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable.")
-@click.option("--schedule", "schedules", metavar="PATTERN", multiple=True, help="Only these schedules. Repeatable.")
-@click.option("--approve", "approves", is_flag=True, help="It may also approve and reject the runs that it can see.")
+@rights_options
 @click.option("--expires", metavar="TIME", help="At this time, or after this duration, as in 90d. Default never.")
 @json_option
 def create(name: str, role: str, as_json: bool, **options: Any) -> None:
@@ -73,4 +93,7 @@ def create(name: str, role: str, as_json: bool, **options: Any) -> None:
 @json_option
 def revoke(name: str, as_json: bool) -> None:
     """Revoke a token, by its name or id."""
-    print_done(connect().revoke_token(name), f"Revoked {name}.", as_json)
+    revoked = connect().revoke_token(name)
+    print_done(revoked, f"Revoked {name}.", as_json)
+    if not as_json:
+        warn("\n".join(each["message"] for each in revoked["warnings"]))

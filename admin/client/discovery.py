@@ -1,12 +1,14 @@
 """Where the server is, and how to get in."""
 
 import os
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ...config.answers import SignInCode
-from ...config.home import DEFAULT_LISTEN, TOKEN_FILE, default_home
+from ...config.home import DEFAULT_LISTEN, LOGINS_FOLDER, TOKEN_FILE, default_home
+from ...config.problems import DefinitionError
 from .errors import ApiError
 
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
@@ -43,21 +45,28 @@ def _local_url() -> str:
 
 
 def find_token(given: str | None, url: str) -> str | None:
-    token = (given or find_setting("TOKEN") or _local_token(url)).strip()
+    token = (given or find_setting("TOKEN") or _kept_token(url)).strip()
     if not (token.isascii() and token.isprintable()):
         raise ApiError("the token has characters that no token has; copy it again", code="unauthorized")
     return token or None
 
 
-def _local_token(url: str) -> str:
-    """The token in the home folder is an admin's, so it never leaves this machine."""
-    if not (is_loopback(url) or url == _local_url()):
-        return ""
-    home = Path(find_setting("HOME") or default_home())
-    try:
-        return (home.expanduser() / TOKEN_FILE).read_text(errors="replace")
-    except (OSError, RuntimeError):  # the second is pathlib's for `~someone` who has no account
-        return ""
+def _kept_token(url: str) -> str:
+    """From `jobfabric login`, or else the local server's. That is an admin's, so it never leaves this machine."""
+    is_local = is_loopback(url) or url == _local_url()
+    with suppress(OSError, RuntimeError, DefinitionError):  # pathlib's for `~someone` who has no account; no home
+        if (file := login_file(url)).exists() or (is_local and (file := _home() / TOKEN_FILE)):
+            return file.read_text(errors="replace")
+    return ""
+
+
+def _home() -> Path:
+    return Path(find_setting("HOME") or default_home()).expanduser()
+
+
+def login_file(url: str) -> Path:
+    """Each server has its own, so a sign-in goes to no other."""
+    return _home() / LOGINS_FOLDER / quote(url, safe="")
 
 
 def sign_in_link(url: str, made: SignInCode) -> str:

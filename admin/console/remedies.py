@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..api.access import SAME_SITE_HEADER
+from ..api.cookies import SAME_SITE_HEADER
 
 OUR_SCRIPTS = "jobfabric-console"  # as static/api.js names itself
 
@@ -32,7 +32,7 @@ _REMEDIES = {
     r"the next `apply` brings": "applying that again brings",
     r"set enabled = false": "untick Enabled",
     r"; check JOBFABRIC_TOKEN": "",
-    r"; set JOBFABRIC_TOKEN, or send `[^`]*`": "; sign in again",
+    r"; (?:run `jobfabric login`, or )?set JOBFABRIC_TOKEN, or send `[^`]*`": "; sign in again",
     r"(expected (?:a whole number|true or false)), without quotes": r"\1",
     r'write type = "only" to keep just the marked days, or "exclude" to close them': "choose another type",
     r'add until = "06:00" or a max_runtime': "give it Until or Max runtime",

@@ -17,7 +17,7 @@ from ...jobgroups.formats import FORMATS
 from ...scheduler import DEFAULT_TENANT, Database, Keyring, Operator, Scheduler
 from ...scheduler.notices import PING_SECONDS, Notifier, ping
 from ...scheduler.telemetry import exporting
-from ...scheduler.tokens import create_sign_in_code, ensure_first_token
+from ...scheduler.tokens import People, create_sign_in_code, ensure_first_token
 from ...scheduler.views.changes import show_saved
 from ..api import STATE, HttpServer
 from ..client.discovery import is_loopback, sign_in_link
@@ -93,6 +93,8 @@ async def started(
             database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone, keyring=keyring
         )
         app = create_app(scheduler)
+        if settings.oidc_issuer:
+            app[STATE].people = People(scheduler, settings)
         await parts.enter_async_context(exporting(scheduler, app[STATE].metrics))
         await parts.enter_async_context(scheduler)
         await parts.enter_async_context(Notifier(scheduler))

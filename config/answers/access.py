@@ -38,6 +38,26 @@ class NewToken(Token):
     warnings: list[Problem]
 
 
+class RevokedToken(Token):
+    warnings: list[Problem]
+
+
+class Grant(Rights):
+    id: str
+    group: str  # as the identity provider names it
+    tenant: str
+    created_at: Instant
+    created_by: str
+
+
+class NewGrant(Grant):
+    warnings: list[Problem]
+
+
+class SignInMethods(TypedDict):
+    single_sign_on: bool
+
+
 class Identity(Rights):
     name: str
     tenant: str  # that the request acts in

@@ -1,26 +1,33 @@
-"""Tokens, and the browser sign-ins that rest on them.
+"""Tokens, people with their grants, and the sign-ins that rest on either.
 
-Only digests are stored. Each request reads its token afresh, except for an enqueue, which uses `RecentTokens`.
+Only digests of our own secrets are stored. Each request reads its rights afresh, except for an enqueue, which uses
+`RecentTokens`.
 """
 
 from .first_token import ensure_first_token
-from .managing import Tokens, read_rights
+from .grants import Grants, PersonsToken
+from .managing import Tokens
+from .people import People, ProviderError
 from .recent import RecentTokens
-from .sign_ins import COOKIE_SECONDS, close_sign_in, create_sign_in_code, open_sign_in, token_of_cookie
-from .token import BadToken, Rights, Token, token_of_secret
+from .rights import covers
+from .sign_ins import admit_terminal, close_sign_in, create_sign_in_code, find_sign_in, open_sign_in
+from .token import BadToken, Token, token_of_secret
 
 __all__ = [
-    "COOKIE_SECONDS",
     "BadToken",
+    "Grants",
+    "People",
+    "PersonsToken",
+    "ProviderError",
     "RecentTokens",
-    "Rights",
     "Token",
     "Tokens",
+    "admit_terminal",
     "close_sign_in",
+    "covers",
     "create_sign_in_code",
     "ensure_first_token",
+    "find_sign_in",
     "open_sign_in",
-    "read_rights",
-    "token_of_cookie",
     "token_of_secret",
 ]

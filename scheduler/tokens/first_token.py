@@ -13,7 +13,8 @@ from ..service import Scheduler
 from ..store import audit
 from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Tx
-from .token import Rights, add_token, find_token, new_secret
+from .rights import Rights
+from .token import add_token, find_token, new_secret
 
 MIN_TOKEN_CHARS = 16
 FIRST_NAME = "admin"

@@ -1,47 +1,28 @@
 """Creating, listing and revoking a tenant's tokens."""
 
-import fnmatch
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 
 from ...config import DefinitionError, check_name
 from ...config import answers as a
 from ...timetable import nearest
 from ..definitions.tenants import find_tenant
 from ..errors import Conflict, NotFound, Refused
-from ..rules.scope import check_patterns
 from ..service import Scheduler
 from ..store import audit, tables
 from ..store.transaction import Tx
 from ..views.view import instant
 from .recent import RecentTokens
-from .token import OWN_ACTORS, Rights, Token, add_token, new_secret, stored
+from .rights import Rights, warnings_for
+from .token import OWN_ACTORS, add_token, new_secret, stored
+
+LAST_ADMIN = (
+    "no other token of a system admin is left. The next start of a scheduler writes a new one to the file token "
+    "in its home folder, unless its settings give it a first token"
+)
 
 _c = stored.c
-
-
-def read_rights(
-    role: a.Role, jobs: Sequence[str] = (), schedules: Sequence[str] = (), approves: bool = False
-) -> Rights:
-    """Raises `DefinitionError`."""
-    if approves and role == "enqueuer":
-        raise DefinitionError.at(("approves",), "an enqueuer cannot approve; give that right to a viewer or above")
-    patterns = check_patterns("job", jobs), check_patterns("schedule", schedules)
-    return Rights(role, " ".join(patterns[0]) or None, " ".join(patterns[1]) or None, approves)
-
-
-def _warnings(tx: Tx, token: Token) -> list[a.Problem]:
-    scope, known, found = token.scope, tx.values(select(tables.jobs.c.name)), []
-    for pattern in scope.jobs:
-        if not fnmatch.filter(known, pattern):
-            found.append(("jobs", f"no job that is registered so far fits {pattern!r}{nearest(pattern, known)}"))
-    if scope.schedules and token.role == "enqueuer":
-        found.append(("schedules", "an enqueuer reaches no schedule, so only job patterns give it anything to do"))
-    if scope.schedules and not scope.jobs and token.role == "admin":
-        found.append(("jobs", "it can run any job, by making a schedule of it; narrow it by job too"))
-    return [{"path": [key], "message": message} for key, message in found]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,25 +46,26 @@ class Tokens:
             token = add_token(tx, secret, self.tenant, name, rights, self.actor, expires_at)
             if token is None:
                 raise Conflict(f"there is already a token {name!r}; revoke it, or choose another name")
-            return {**token.show(tx.now), "token": secret, "warnings": _warnings(tx, token)}
+            return {**token.show(tx.now), "token": secret, "warnings": warnings_for(tx, rights)}
 
         return await self.scheduler.database.write(work)
 
-    async def revoke(self, name: str) -> a.Token:
+    async def revoke(self, name: str) -> a.RevokedToken:
         """By its id, or else its name. Doing so again changes nothing."""
 
-        def work(tx: Tx) -> a.Token:
+        def work(tx: Tx) -> a.RevokedToken:
             own = stored.where(tx, _c.tenant == self.tenant)
             found = [token for token in own if token.id == name] or [token for token in own if token.name == name]
             if not found:
                 raise NotFound(f"there is no token {name!r}{nearest(name, [token.name for token in own])}")
             token = max(found, key=lambda token: (token.revoked_at is None, token.created_at))
+            was_last = [each for each in own if each.is_system_admin and each.state(tx.now) == "active"] == [token]
             revoke = update(tables.tokens).where(_c.id == token.id, _c.revoked_at.is_(None)).values(revoked_at=tx.now)
             if tx.execute(revoke).rowcount:
                 before = audit.text({"id": token.id, "role": token.role})
                 audit.record(tx, [audit.Entry(self.tenant, self.actor, "token.revoke", token.name, before)])
             token.revoked_at = token.revoked_at or tx.now
-            return token.show(tx.now)
+            return {**token.show(tx.now), "warnings": [{"path": [], "message": LAST_ADMIN}] if was_last else []}
 
         try:
             return await self.scheduler.database.write(work)

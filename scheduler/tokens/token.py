@@ -2,8 +2,6 @@
 
 import hashlib
 import secrets
-from functools import lru_cache
-from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import bindparam
@@ -18,21 +16,13 @@ from ..store.records import Records
 from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Tx
 from ..views.view import instant
+from .rights import Rights, scope_of
 
 OWN_ACTORS = (audit.SCHEDULER, "outbox", "restore", "serve")  # the names under which the fabric itself acts
 
 
 class BadToken(Refused):
     """The request does not show who makes it."""
-
-
-class Rights(NamedTuple):
-    """As they were given, and are stored."""
-
-    role: a.Role
-    jobs: str | None = None  # patterns, with a space between
-    schedules: str | None = None
-    approves: bool = False
 
 
 class Token(msgspec.Struct):
@@ -56,17 +46,15 @@ class Token(msgspec.Struct):
 
     @property
     def scope(self) -> Scope:
-        return _scope(self.jobs, self.schedules, self.actor if self.role == "enqueuer" else None)
+        return scope_of(self.jobs, self.schedules, self.actor if self.role == "enqueuer" else None)
 
     @property
-    def may_approve(self) -> bool:
-        """An admin who is not narrowed could make a token that may."""
-        return bool(self.approves) or (self.role == "admin" and not self.scope.narrowed)
+    def rights(self) -> Rights:
+        return Rights(self.role, self.jobs, self.schedules, self.approves)
 
     @property
-    def rights(self) -> a.Rights:
-        jobs, schedules = list(self.scope.jobs), list(self.scope.schedules)
-        return {"role": self.role, "jobs": jobs, "schedules": schedules, "approves": self.may_approve}
+    def is_system_admin(self) -> bool:
+        return self.tenant == SYSTEM_TENANT and self.role == "admin" and not self.scope.narrowed
 
     def state(self, now: float) -> str:
         if self.revoked_at is not None:
@@ -78,18 +66,13 @@ class Token(msgspec.Struct):
             "id": self.id,
             "name": self.name,
             "tenant": self.tenant,
-            **self.rights,
+            **self.rights.show(),
             "state": self.state(now),
             "created_at": instant(self.created_at),
             "created_by": self.created_by,
             "expires_at": instant(self.expires_at),
             "revoked_at": instant(self.revoked_at),
         }
-
-
-@lru_cache(maxsize=1024)
-def _scope(jobs: str | None, schedules: str | None, maker: str | None) -> Scope:
-    return Scope(tuple((jobs or "").split()), tuple((schedules or "").split()), maker)
 
 
 stored = Records(tables.tokens, Token)
@@ -123,8 +106,7 @@ def add_token(
     _insert(tx, [msgspec.structs.astuple(token)])
     if find_token(tx, secret) != token:
         return None
-    given = {key: value for key, value in token.rights.items() if value}
-    after = audit.text({"id": token.id, **given, "expires_at": instant(expires_at)})
+    after = audit.text({"id": token.id, **rights.given(), "expires_at": instant(expires_at)})
     audit.record(tx, [audit.Entry(tenant, by, "token.create", name, None, after)])
     return token
 

@@ -30,7 +30,7 @@ from ..store import (
     undone,
 )
 from ..store.alerts import Alert
-from ..store.bulk import among
+from ..store.bulk import Insert, among
 from ..store.transaction import Tx
 from ..turn.firing import store_fired
 from ..turn.prepared import take_back_after_outage
@@ -93,7 +93,7 @@ def hold_doubtful_work(
     held = _take_turn(tx, context, hold)
     while due := [step for step in SERIAL_STEPS if step.due_at(fabric.ask_pending(tx).get()) == AT_ONCE]:
         _take_turn(tx, context, due[0].take)
-    _revoke_access(tx, revoked)
+    _revoke_access(tx, revoked, old if replaced and replaced.follows_on else None)
     tx.execute(delete(tables.schedulers))  # or those of the backup would pass for live ones
     return held
 
@@ -159,11 +159,18 @@ def _report(turn: Turn, held: Held, source: str) -> None:
     turn.audit.append(audit.Entry(tables.SYSTEM_TENANT, ACTOR, "store.restore", "database", None, audit.text(after)))
 
 
-def _revoke_access(tx: Tx, token_ids: Collection[str]) -> None:
+def _revoke_access(tx: Tx, token_ids: Collection[str], later: Tx | None) -> None:
+    """`later` is the same fabric's database from after the backup, whose grants are the ones that still count."""
     c = tables.tokens.c
     revoke = update(tables.tokens).where(among(c.id, "ids"), c.revoked_at.is_(None))
     tx.execute(revoke.values(revoked_at=tx.now), ids=list(token_ids))
     tx.execute(delete(tables.sign_ins))
+    tx.execute(delete(tables.logins))
+    if later:
+        grants, tenants = tables.grants, list(tx.values(select(tables.tenants.c.name)))
+        rows = later.rows(select(grants).where(among(grants.c.tenant, "tenants")), tenants=tenants)
+        tx.execute(delete(grants))
+        Insert(grants)(tx, list(map(tuple, rows)))
 
 
 def _jump_ahead(tx: Tx, ahead: int, taken_at: float) -> None:

@@ -19,6 +19,7 @@ from ..store.tables import (
     history,
     inputs,
     key_of,
+    logins,
     logs,
     plans,
     publisher,
@@ -78,6 +79,7 @@ def prune(database: BlockingDatabase, limits: Limits) -> Iterator[tuple[str, int
     yield from _sweep(database, documents, _unused_offers(now))
     yield from _sweep(database, sessions, and_(sessions.c.state.not_in(PRESENT), sessions.c.seen_at < cutoff))
     yield from _sweep(database, sign_ins, sign_ins.c.expires_at < now)
+    yield from _sweep(database, logins, logins.c.expires_at < now)
     yield from _sweep(database, rates, rates.c.until < now)
     yield from _sweep(database, aliases, ~exists().where(runs.c.number == aliases.c.run))
 

@@ -1,16 +1,31 @@
 """Routes that tell callers who they are, and sign a browser in and out."""
 
+from typing import Annotated
+
 from aiohttp.web import Request, Response
+from msgspec import Meta
 
 from ....config import answers as a
 from ....config.enqueues import Text
 from ....scheduler import tokens
-from ..access import AnyRole, ScopedViewer, check_same_site, sign_in, sign_out
+from ..access import AnyRole, ScopedViewer
 from ..bodies import Fields
+from ..callers import read_bearer
+from ..cookies import check_same_site, sign_in, sign_out
 from ..responses import HttpError
 from ..routing import Router
+from ..state import STATE
 
 router = Router("access")
+
+
+DIGEST = r"^[0-9a-f]{64}$"
+
+
+class TerminalRequest(Fields):
+    """The SHA-256 of the secret that the terminal will send as its token."""
+
+    digest: Annotated[str, Meta(pattern=DIGEST, max_length=64)]
 
 
 class SignInRequest(Fields):
@@ -31,6 +46,19 @@ async def create_sign_in_code(caller: ScopedViewer) -> a.SignInCode:
     return await tokens.create_sign_in_code(caller.scheduler, caller.token)
 
 
+@router.get("/sign-in-methods")
+async def sign_in_methods(request: Request) -> a.SignInMethods:
+    return {"single_sign_on": request.app[STATE].people is not None}
+
+
+@router.post("/terminal-sign-ins", status_code=204)
+async def sign_in_terminal(caller: AnyRole, request: Request, body: TerminalRequest) -> None:
+    """A person's browser confirms a `jobfabric login`."""
+    if not caller.is_person or read_bearer(request):
+        raise HttpError(422, "only a browser that is signed in through single sign-on can sign a terminal in")
+    await tokens.admit_terminal(caller.scheduler, caller.token, body.digest)
+
+
 @router.post("/session", status_code=204)
 async def open_session(request: Request, body: SignInRequest) -> Response:
     """Sign a browser in: the answer sets the cookie. It needs the header `X-Requested-With`."""
@@ -44,8 +72,11 @@ async def open_session(request: Request, body: SignInRequest) -> Response:
 
 @router.delete("/session", status_code=204)
 async def close_session(request: Request) -> Response:
-    """Sign out. It needs the header `X-Requested-With`."""
-    check_same_site(request)
+    """Sign a terminal out, or a browser, which needs the header `X-Requested-With`."""
     response = Response(status=204)
-    await sign_out(request, response)
+    if secret := read_bearer(request):
+        await tokens.close_sign_in(request.app[STATE].scheduler, secret)
+    else:
+        check_same_site(request)
+        await sign_out(request, response)
     return response

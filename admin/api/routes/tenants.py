@@ -3,8 +3,9 @@
 from ....config import answers as a
 from ....config.enqueues import Name, Text
 from ....scheduler.views.paging import whole
-from ..access import Admin, SystemAdmin, Viewer, caller_for, read_tenant
+from ..access import Admin, SystemAdmin, Viewer
 from ..bodies import Fields
+from ..callers import caller_for, read_tenant
 from ..routing import Router
 
 router = Router("access")
@@ -24,8 +25,8 @@ class TenantEdit(Fields):
 
 @router.get("/tenants")
 async def list_tenants(caller: Viewer) -> a.Page[a.Tenant]:
-    """All of them for a system admin; for anyone else, the one that they act in."""
-    return whole(await caller.reader.tenants())
+    """Those that the caller reaches."""
+    return whole(await caller.tenants())
 
 
 @router.post("/tenants", status_code=201)
@@ -38,7 +39,7 @@ async def create_tenant(caller: SystemAdmin, body: TenantRequest) -> a.Tenant:
 @router.patch("/tenants/{name}")
 async def edit_tenant(caller: Admin, name: str, body: TenantEdit) -> a.Tenant:
     """A tenant's own admin may do this too."""
-    within = caller_for(caller.state, caller.token, name)
+    within = caller_for(caller.state, [caller.token], name)
     await within.operator.edit_tenant(name, description=body.description, notify=body.notify)
     return await read_tenant(caller.scheduler, name)
 

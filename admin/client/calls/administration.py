@@ -154,9 +154,43 @@ class AdministrationCalls:
         return send("POST", "tokens", without_none(name=name, expires=expires) | rights)
 
     @call
-    def revoke_token(self, name: str) -> Steps[answers.Token]:
+    def revoke_token(self, name: str) -> Steps[answers.RevokedToken]:
         """By its name or its id."""
         return send("DELETE", f"tokens/{segment(name)}")
+
+    @call
+    def grants(self) -> Steps[list[answers.Grant]]:
+        return get_pages("grants")
+
+    @call
+    def create_grant(
+        self,
+        group: str,
+        role: str,
+        *,
+        jobs: Sequence[str] | None = None,
+        schedules: Sequence[str] | None = None,
+        approves: bool | None = None,
+    ) -> Steps[answers.NewGrant]:
+        """Give the members of a group of the identity provider a role in the tenant."""
+        return send(
+            "POST", "grants", without_none(group=group, role=role, jobs=jobs, schedules=schedules, approves=approves)
+        )
+
+    @call
+    def revoke_grant(self, group: str) -> Steps[list[answers.Grant]]:
+        """All grants of a group, or one by its id."""
+        page: answers.Page[answers.Grant] = yield from send("DELETE", f"grants/{segment(group)}")
+        return page["items"]
+
+    @call
+    def sign_in_methods(self) -> Steps[answers.SignInMethods]:
+        return get("sign-in-methods")
+
+    @call
+    def sign_out(self) -> Steps[None]:
+        """End the sign-in that `jobfabric login` made. A token is left as it is."""
+        return send("DELETE", "session")
 
     @call
     def me(self) -> Steps[answers.Identity]:

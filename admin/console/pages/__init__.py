@@ -1,7 +1,8 @@
 """The routes of the pages. Those under /parts/ give a piece of a page that a script puts in its place."""
 
-from . import access, audit, calendars, flows, inbox, overview, reference, registry, runs, schedules
+from . import access, audit, calendars, flows, inbox, overview, reference, registry, runs, schedules, sign_in
 
 ROUTERS = [
-    each.router for each in (access, audit, calendars, flows, inbox, overview, reference, registry, runs, schedules)
+    each.router
+    for each in (access, audit, calendars, flows, inbox, overview, reference, registry, runs, schedules, sign_in)
 ]

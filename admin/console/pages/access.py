@@ -1,32 +1,12 @@
-"""Signing in, and the pages for tenants, tokens and channels."""
+"""The pages for tenants, tokens, grants and channels."""
 
-import re
+from aiohttp.web import Response
 
-from aiohttp.web import Request, Response
-
-from ....scheduler.tokens import BadToken
-from ...api.access import sign_in
+from ....scheduler import SYSTEM_TENANT
 from ...api.routing import Router
-from ..rendering import redirect, render
 from ..visits import AdminVisit, SystemVisit
 
 router = Router(prefix="")
-
-# Browsers read `//host` and `/\host` as another site, and skip white space in an address.
-_OUR_ADDRESS = re.compile(r"/(?!/)[\w@%?&=+:./~-]*", re.ASCII)
-
-
-@router.get("/sign-in")
-async def sign_in_page(request: Request, code: str = "", next: str = "/") -> Response:
-    wanted = next if _OUR_ADDRESS.fullmatch(next) else "/"
-    if not code or request.method == "HEAD":  # a link checker must not use the code up
-        return render(request, "sign_in.html", {"next": wanted, "spent": False})
-    response = redirect(wanted)
-    try:
-        await sign_in(request, response, code, code=True)
-    except BadToken:
-        return render(request, "sign_in.html", {"next": wanted, "spent": True}, 401)
-    return response
 
 
 @router.get("/tenants")
@@ -36,7 +16,20 @@ async def tenants(visit: SystemVisit) -> Response:
 
 @router.get("/tokens")
 async def tokens(visit: AdminVisit) -> Response:
-    return await visit.page("tokens.html", "tokens", tokens=await visit.caller.tokens.list())
+    found = await visit.caller.tokens.list()
+    admins = [
+        each["id"]
+        for each in found
+        if (each["tenant"], each["role"], each["state"]) == (SYSTEM_TENANT, "admin", "active")
+        and not (each["jobs"] or each["schedules"])
+    ]
+    return await visit.page("tokens.html", "tokens", tokens=found, system_admins=admins)
+
+
+@router.get("/grants")
+async def grants(visit: AdminVisit) -> Response:
+    found = await visit.caller.grants.list()
+    return await visit.page("grants.html", "grants", grants=found, single_sign_on=bool(visit.caller.state.people))
 
 
 @router.get("/channels")

@@ -12,7 +12,7 @@ from ...api.bodies import CALENDAR_BYTES
 from ...api.routing import MAX_PAGE, Router
 from .. import year as years
 from ..forms.calendar import calendar_fields
-from ..visits import AdminVisit, AnyVisit, Visit
+from ..visits import AdminVisit, ScopedVisit, Visit
 
 router = Router(prefix="")
 
@@ -41,14 +41,14 @@ async def _year(visit: Visit, name: str, year: int | None, saved: years.Stack, d
 
 
 @router.get("/calendars")
-async def calendars(visit: AnyVisit) -> Response:
+async def calendars(visit: ScopedVisit) -> Response:
     found = await all_calendars(visit)
     fields = calendar_fields({}, [calendar["name"] for calendar in found])
     return await visit.page("calendars.html", "calendars", calendars=found, fields=fields)
 
 
 @router.get("/calendars/{name}")
-async def calendar(visit: AnyVisit, name: str, year: Year = None) -> Response:
+async def calendar(visit: ScopedVisit, name: str, year: Year = None) -> Response:
     found, saved = await visit.reader.calendar(name), await _saved(visit)
     fields = calendar_fields(found, [other for other in saved if other != name])
     shown = await _year(visit, name, year, saved, saved)

@@ -5,7 +5,7 @@ from aiohttp.web import Response
 from ...api.routes.flows import read_day
 from ...api.routing import Filter, Router
 from .. import graph
-from ..visits import AnyVisit
+from ..visits import FlowVisit, ScopedVisit
 
 router = Router(prefix="")
 
@@ -13,12 +13,12 @@ FIRINGS_SHOWN = 14
 
 
 @router.get("/flows")
-async def flows(visit: AnyVisit) -> Response:
+async def flows(visit: ScopedVisit) -> Response:
     return await visit.page("flows.html", "flows", flows=await visit.reader.flows())
 
 
 @router.get("/flows/{name}")
-async def flow(visit: AnyVisit, name: str, date: Filter = None) -> Response:
+async def flow(visit: FlowVisit, name: str, date: Filter = None) -> Response:
     found = await visit.reader.flow(name, read_day(date))
     firings = await visit.reader.flow_firings(name, FIRINGS_SHOWN)
     drawing = {"graph": graph.lay_out(found), "width": graph.WIDTH, "height": graph.HEIGHT}

@@ -7,13 +7,13 @@ from aiohttp.web import Response
 
 from ...api import openapi
 from ...api.routing import Router
-from ..visits import AnyVisit
+from ..visits import ScopedVisit
 
 router = Router(prefix="")
 
 
 @router.get("/reference")
-async def reference(visit: AnyVisit) -> Response:
+async def reference(visit: ScopedVisit) -> Response:
     document = await asyncio.to_thread(openapi.document)
     operations: dict[str, list[tuple[str, str, Any]]] = {}
     for path, methods in document["paths"].items():

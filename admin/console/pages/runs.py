@@ -13,7 +13,7 @@ from ....scheduler.views import RunFilter
 from ....scheduler.views.view import instant
 from ...api.instants import read_instant
 from ...api.routing import Cursor, Filter, Router
-from ..visits import PAGE_SIZE, AnyVisit
+from ..visits import PAGE_SIZE, RunVisit, ScopedVisit
 
 router = Router(prefix="")
 
@@ -27,7 +27,7 @@ STATES = {
 
 @router.get("/runs")
 async def runs(
-    visit: AnyVisit,
+    visit: ScopedVisit,
     schedule: Filter = None,
     job: Filter = None,
     state: Filter = None,
@@ -60,7 +60,7 @@ async def runs(
 
 
 @router.get("/runs/{run_id}")
-async def run(visit: AnyVisit, run_id: str) -> Response:
+async def run(visit: RunVisit, run_id: str) -> Response:
     found, scheduled = await visit.reader.run(run_id), False
     if found["schedule"]:
         with suppress(NotFound):

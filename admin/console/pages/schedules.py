@@ -15,7 +15,7 @@ from .. import charts
 from ..forms.fields import Field
 from ..forms.parameters import parameter_sections
 from ..forms.schedule import POLICIES, TIMING_KEYS, schedule_fields
-from ..visits import PAGE_SIZE, AdminVisit, AnyVisit, Visit
+from ..visits import PAGE_SIZE, ScheduleVisit, ScopedAdminVisit, ScopedVisit, Visit
 from .calendars import all_calendars
 
 router = Router(prefix="")
@@ -73,7 +73,7 @@ async def _tab(visit: Visit, tab: str, schedule: a.Schedule, job: a.Job | None, 
 
 @router.get("/schedules")
 async def schedules(
-    visit: AnyVisit,
+    visit: ScopedVisit,
     search: Filter = None,
     state: Filter = None,
     job: Filter = None,
@@ -88,7 +88,7 @@ async def schedules(
 
 
 @router.get("/new/schedule")  # not under /schedules/, where `new` may be a name
-async def new_schedule(visit: AdminVisit, job: str = "") -> Response:
+async def new_schedule(visit: ScopedAdminVisit, job: str = "") -> Response:
     return await visit.page(
         "schedule/new.html",
         "schedules",
@@ -100,7 +100,7 @@ async def new_schedule(visit: AdminVisit, job: str = "") -> Response:
 
 
 @router.get("/schedules/{name}")
-async def timing(visit: AnyVisit, name: str) -> Response:
+async def timing(visit: ScheduleVisit, name: str) -> Response:
     schedule = await visit.reader.schedule(name)
     job = await _job(visit, schedule["job"])
     fields = schedule_fields(schedule, job, await _calendar_names(visit))
@@ -111,7 +111,7 @@ async def timing(visit: AnyVisit, name: str) -> Response:
 
 
 @router.get("/schedules/{name}/configuration")
-async def configuration(visit: AnyVisit, name: str) -> Response:
+async def configuration(visit: ScheduleVisit, name: str) -> Response:
     schedule = await visit.reader.schedule(name)
     job = await _job(visit, schedule["job"])
     given, beneath = (layer.get("params", {}) for layer in (schedule["edit"], schedule["defaults"]))
@@ -121,7 +121,7 @@ async def configuration(visit: AnyVisit, name: str) -> Response:
 
 
 @router.get("/schedules/{name}/history")
-async def history(visit: AnyVisit, name: str) -> Response:
+async def history(visit: ScheduleVisit, name: str) -> Response:
     reader = visit.reader
     schedule = await reader.schedule(name)
     runs = (await reader.runs(RunFilter(schedule=name), limit=HISTORY_RUNS))["items"]
@@ -138,18 +138,18 @@ async def history(visit: AnyVisit, name: str) -> Response:
 
 
 @router.post("/parts/preview")
-async def preview_part(visit: AnyVisit) -> Response:
+async def preview_part(visit: ScopedVisit) -> Response:
     return visit.part("schedule/preview.html", preview=await _preview(visit, await visit.keys()))
 
 
 @router.post("/parts/parameters")
-async def parameters_part(visit: AnyVisit) -> Response:
+async def parameters_part(visit: ScopedVisit) -> Response:
     job = await _job(visit, str((await visit.keys()).get("job")))
     return visit.part("schedule/parameters.html", sections=_parameters(job, {}))
 
 
 @router.post("/parts/why/{name}")
-async def why_part(visit: AnyVisit, name: str) -> Response:
+async def why_part(visit: ScheduleVisit, name: str) -> Response:
     zone, text = await visit.reader.zone(name), (await visit.keys()).get("at")
     try:
         at = read_instant("at", str(text), visit.now, zone) if text else None

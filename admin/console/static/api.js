@@ -3,6 +3,8 @@
 const API = "/api/v1/";
 const TENANT = document.body.dataset.tenant;
 const HEADERS = { "Content-Type": "application/json", "X-Requested-With": "jobfabric-console" };
+// Another tab may sign in as someone else, in whose name this page must not act.
+if (document.body.dataset.mark) HEADERS["X-Signed-In-As"] = document.body.dataset.mark;
 
 export class Refusal extends Error {
   constructor({ message, code, problems = [] }) {

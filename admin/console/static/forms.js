@@ -39,6 +39,7 @@ function setStage(form, stage, words = "") {
   form.querySelector("fieldset").disabled = confirm.hidden = stage === "done";
   confirm.disabled = stage !== (counter ? "counted" : "ready");
   if (counter) counter.hidden = stage === "done";
+  form.querySelector("[data-copies]")?.toggleAttribute("hidden", stage !== "done");
 }
 
 async function send(form, counting) {
@@ -119,9 +120,17 @@ function closeMenus(but = null) {
   for (const menu of document.querySelectorAll(".switcher[open]")) menu.open = menu.contains(but);
 }
 
+/** The clipboard is offered only under https and on localhost. Elsewhere the text is at least selected. */
+async function copy(output) {
+  getSelection().selectAllChildren(output);
+  const copied = await navigator.clipboard?.writeText(output.textContent).then(() => true, () => false);
+  if (copied || document.execCommand("copy")) toast("Copied.");
+}
+
 function onClick({ target }) {
   const opener = target.closest("[data-opens]");
   if (opener) open(document.getElementById(opener.dataset.opens));
+  if (target.closest("[data-copies]")) copy(target.closest("form").querySelector("output"));
   if (target.closest("[data-closes]")) target.closest("dialog").close();
   closeMenus(target);
 }

@@ -83,13 +83,15 @@ export async function refresh() {
   planRefresh();
   if (document.querySelector("form[inert][data-go]")) return; // its own change may have taken this page away
   const page = html ? parse(html) : null;
-  const same = page && !response.redirected && response.status === Number(document.body.dataset.status);
+  const otherUser = page?.body.dataset.mark && page.body.dataset.mark !== document.body.dataset.mark;
+  const same = page && !otherUser && !response.redirected && response.status === Number(document.body.dataset.status);
   const gone = page && !same && (response.ok || GONE.includes(response.status)); // deleted, or signed out
   if (gone && !document.querySelector("[data-dirty]")) return location.reload();
   if (gone) document.querySelector("dialog[open]")?.close();
   document.body.toggleAttribute("data-gone", Boolean(gone));
   const stale = document.getElementById("stale");
-  const why = response?.redirected ? "You are signed out." : response?.status < 500 && page?.querySelector(".empty .sentence")?.textContent;
+  const signedOut = otherUser ? "This browser is now signed in as someone else." : response?.redirected && "You are signed out.";
+  const why = signedOut || (response?.status < 500 && page?.querySelector(".empty .sentence")?.textContent);
   stale.hidden = Boolean(same);
   stale.lastElementChild.textContent = why || STALE;
   if (same) follow(page);

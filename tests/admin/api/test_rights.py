@@ -5,8 +5,11 @@ import re
 ROLES = ["enqueuer", "viewer", "operator", "admin"]
 # By who may use them. A narrowed token is let in only to the routes that are marked with `+`.
 NEEDS = {
-    "anyone": "GET /healthz, GET /readyz, POST session, DELETE session",
-    "any role": "+GET me, +GET runs, +GET causes, +GET runs/{id}, +GET runs/{id}/logs, +GET runs/{id}/children",
+    "anyone": "GET /healthz, GET /readyz, POST session, DELETE session, GET sign-in-methods",
+    "any role": """
+        +POST terminal-sign-ins, +GET me,
+        +GET runs, +GET causes, +GET runs/{id}, +GET runs/{id}/logs, +GET runs/{id}/children,
+    """,
     "enqueuer": "+POST runs",
     "approver": "+POST runs/{id}/approve, +POST runs/{id}/reject",
     "viewer": """
@@ -34,6 +37,7 @@ NEEDS = {
         POST channels, PUT channels/{name}, DELETE channels/{name}, POST channels/{name}/test,
         PUT channels/{name}/default, DELETE channels/{name}/default,
         PATCH tenants/{name}, GET tokens, POST tokens, DELETE tokens/{name},
+        GET grants, POST grants, DELETE grants/{name},
     """,
     "system": """
         PUT groups/{name}, DELETE jobs/{name}, PATCH limits/{name}, DELETE limits/{name},

@@ -15,7 +15,13 @@ pytestmark = pytest.mark.xdist_group("console-pages")
 
 ROLES = ("viewer", "operator", "admin")
 ROUTES = [route for router in ROUTERS for route in router.routes]
-NEEDS = {"/new/schedule": "admin", "/tokens": "admin", "/channels": "admin", "/parts/year/{name}": "admin"}
+NEEDS = {
+    "/new/schedule": "admin",
+    "/tokens": "admin",
+    "/grants": "admin",
+    "/channels": "admin",
+    "/parts/year/{name}": "admin",
+}
 OPERATING = re.compile(r"POST .*/(run|rerun|approve|reject|pause|resume|backfill|stop|retry|resolve|dismiss)")
 
 
@@ -49,7 +55,7 @@ def walk(fabric, http, names):
         return {
             route.path: http.request(route.method, address(route.path), params=query)
             for route in ROUTES
-            if route.path != "/sign-in"
+            if not route.path.startswith(("/sign-in", "/terminals"))
         }
 
     def address(path):
@@ -73,6 +79,22 @@ def test_each_role_sees_its_pages_and_only_the_controls_that_it_can_use(fabric, 
     assert "switcher" not in text
     for link in set(re.findall(r'<(?:a|link)\b[^>]* href="(/[^"]*)"', text)):
         assert http.get(html.unescape(link)).status_code == 200, link
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_narrowed_token_sees_its_own_and_no_link_leads_beyond(fabric, http, walk, role):
+    north = fabric.client_with(fabric.token, "north")
+    own = walk(north.create_token(f"own-{role}", role, schedules=["book*"])["token"])
+    assert own["/"].headers["Location"] == "/schedules" and "confidential" in own["/runs/{run_id}"].text
+    assert {own[path].status_code for path in ("/inbox", "/audit", "/tokens", "/channels", "/workers")} == {403}
+    text = "".join(answer.text for answer in own.values())
+    assert not re.search(r'data-api="\w+ calendars(?![^>]*data-edits)', text)
+    for link in set(re.findall(r'<a\b[^>]* href="(/[^"]+)"', text)):
+        assert http.get(html.unescape(link)).status_code == 200, link
+
+    for path, answer in walk(north.create_token(f"other-{role}", role, jobs=["mail/*"])["token"]).items():
+        if not path.startswith("/calendars"):
+            assert "confidential" not in answer.text and "/schedules/books" not in answer.text, path
 
 
 def test_another_tenants_admin_sees_nothing_of_it(fabric, walk):
