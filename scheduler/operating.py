@@ -109,19 +109,27 @@ class Operator:
     async def delete(self, kind: KindName, name: str, *, version: int | None = None) -> Saved:
         return await self._define(lambda draft: editing.delete(draft, _KINDS[kind], self.tenant, name, version))
 
-    async def pause(self, name: str | None, *, note: str | None = None, until: float | None = None) -> list[str]:
+    async def pause(
+        self, name: str | None, *, note: str | None = None, until: float | None = None, replace: bool = True
+    ) -> list[str]:
         """With no name, every schedule. Gives the names of those that changed."""
-        return await self._define(lambda draft: pausing.pause(draft, self.tenant, name, note, until))
+        return await self._define(lambda draft: pausing.pause(draft, self.tenant, name, note, until, replace))
 
     async def resume(self, name: str | None) -> list[str]:
         return await self._define(lambda draft: pausing.resume(draft, self.tenant, name))
 
     async def run_now(
-        self, name: str, params: Keys | None = None, *, force: bool = False, date: datetime.date | None = None
+        self,
+        name: str,
+        params: Keys | None = None,
+        *,
+        force: bool = False,
+        date: datetime.date | None = None,
+        may_stop: Sequence[str] | None = None,
     ) -> str:
         """With a `date`, it is the run for that business date, and the clock makes no other."""
         return await self.scheduler.act(
-            lambda turn: acts.run_now(turn, self.tenant, self.actor, name, params or {}, force, date)
+            lambda turn: acts.run_now(turn, self.tenant, self.actor, name, params or {}, force, date, may_stop)
         )
 
     async def backfill(
@@ -139,7 +147,7 @@ class Operator:
         It carries the schedule's flow. A lost run is repeated only if its id is in `lost`.
         """
         if last < first:
-            raise Refused("the backfill would end before it begins; swap --from and --to")
+            raise Refused("the backfill would end before it begins; swap --from and --to", "to")
         return await self._backfill(
             Backfill(self.tenant, self.actor, name, first, last, again, frozenset(lost), dry_run)
         )

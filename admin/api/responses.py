@@ -79,7 +79,7 @@ def explain(request: web.Request, error: Exception) -> HttpError:
             return HttpError(503, "the identity provider cannot be asked just now, and the log says why; try again")
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return HttpError(status, str(error))
+            return HttpError(status, str(error), error.problems if isinstance(error, Refused) else ())
     log.error("%s %s failed", request.method, request.path[:200], exc_info=error)
     return HttpError(500, "the server failed, and its log says why")
 

@@ -6,8 +6,8 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from ..errors import Refused
-from ..rules.layers import Pause, StoredSchedule
+from ..errors import Conflict, Refused
+from ..rules.layers import Keys, Pause, StoredSchedule
 from ..rules.run import instant_text
 from ..store import records, scoping, tables
 from .draft import Draft
@@ -16,20 +16,28 @@ from .tenants import find_tenant
 
 
 def pause(
-    draft: Draft, tenant: str, name: str | None, note: str | None = None, until: float | None = None
+    draft: Draft,
+    tenant: str,
+    name: str | None,
+    note: str | None = None,
+    until: float | None = None,
+    replacing: bool = True,
 ) -> list[str]:
     """Pause one schedule, or with no name all of them. Gives the names of those that changed."""
     if until is not None and until <= draft.now:
-        raise Refused(f"{instant_text(until)} has passed; pause until a later time")
+        raise Refused(f"{instant_text(until)} has passed; pause until a later time", "until")
     text = msgspec.json.encode(Pause(draft.actor, draft.now, note)).decode()
     changed = []
     for old in _chosen(draft, tenant, name):
         was = old.paused
+        if was and name and not replacing:
+            why = f": {was.note}" if was.note else ""
+            raise Conflict(f"{was.by} has paused it already{why}; that pause stays as it is")
         # Pausing everything must not put an end date on a pause that someone made for a reason of their own.
         if was and (name is None or (old.paused_until == until and note in (None, was.note))):
             continue
         changed.append(replace(old, pause=text, paused_until=until))
-        draft.record(tenant, "schedule.pause", old.name, None, {"note": note, "until": until and instant_text(until)})
+        draft.record(tenant, "schedule.pause", old.name, _audited(old), _audited(changed[-1]))
     return _store(draft, changed)
 
 
@@ -47,8 +55,13 @@ def end_timed_pauses(draft: Draft) -> list[str]:
 
 def _unpause(draft: Draft, schedules: Sequence[StoredSchedule]) -> list[str]:
     for each in schedules:
-        draft.record(each.tenant, "schedule.resume", each.name)
+        draft.record(each.tenant, "schedule.resume", each.name, _audited(each))
     return _store(draft, [replace(each, pause=None, paused_until=None) for each in schedules])
+
+
+def _audited(schedule: StoredSchedule) -> Keys | None:
+    pause, until = schedule.paused, schedule.paused_until
+    return {"note": pause.note, "until": until and instant_text(until)} if pause else None
 
 
 def _chosen(draft: Draft, tenant: str, name: str | None) -> list[StoredSchedule]:

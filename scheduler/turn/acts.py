@@ -1,6 +1,6 @@
 """What an operator does to runs."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import date, datetime, time
 from typing import Any
 
@@ -30,9 +30,19 @@ RESOLUTIONS = (State.SUCCEEDED, State.FAILED)
 
 
 def run_now(
-    turn: Turn, tenant: str, actor: str, name: str, params: dict[str, Any], force: bool, day: date | None = None
+    turn: Turn,
+    tenant: str,
+    actor: str,
+    name: str,
+    params: dict[str, Any],
+    force: bool,
+    day: date | None = None,
+    may_stop: Container[str] | None = None,
 ) -> str:
-    """Gives the new run's id. With a `day`, it is the run for that business date."""
+    """Gives the new run's id. With a `day`, it is the run for that business date.
+
+    With `may_stop`, it is refused if it would replace any other run than those.
+    """
     requested = Requested(turn, tenant, name)
     run = _manual_run(turn, requested, actor, params, day)
     if spell := requested.plan.blacked_out.at(turn.now):
@@ -40,7 +50,7 @@ def run_now(
             ends = instant_text(spell.end)
             raise Conflict(f"the blackout {spell.name} holds {name} until {ends}; wait for its end, or use --force")
         run.origin = replace(run.came_from, forced_until=spell.end).to_text()
-    _store_manual(turn, requested, run, day, force)
+    _store_manual(turn, requested, run, day, force, may_stop)
     asked = {"run": run.id, "params": params} | ({"date": day.isoformat()} if day else {})
     asked |= {"in_blackout": spell.name} if spell else {}
     turn.audit.append(audit.Entry(tenant, actor, "schedule.run", name, None, audit.text(asked)))
@@ -62,7 +72,7 @@ def dated_run(turn: Turn, requested: Requested, actor: str, day: date, stored: b
 def _manual_run(turn: Turn, requested: Requested, actor: str, params: dict[str, Any], day: date | None) -> Run:
     plan = requested.plan
     if day and plan.rules.window:
-        raise Conflict(f"{plan.job} is a window, which can only be opened now; leave out the date")
+        raise Conflict(f"{plan.job} is a window, which can only be opened now; leave out the date", "date")
     run = plan.new_run(Trigger.MANUAL, turn.now, "")
     if plan.inputs and not plan.timing:
         run.policy = run.rules.under(requested.flow.flows.lead(plan.key).rules).to_text()
@@ -73,7 +83,9 @@ def _manual_run(turn: Turn, requested: Requested, actor: str, params: dict[str, 
     return run
 
 
-def _store_manual(turn: Turn, requested: Requested, run: Run, day: date | None, force: bool) -> None:
+def _store_manual(
+    turn: Turn, requested: Requested, run: Run, day: date | None, force: bool, may_stop: Container[str] | None = None
+) -> None:
     plan, origin = requested.plan, run.came_from
     take_back_for_request(turn, plan, ask_prepared(turn, [plan.key] if plan.prepared_at else []))
     earlier = ask_unfinished(turn, [] if force else [plan.key])
@@ -92,7 +104,10 @@ def _store_manual(turn: Turn, requested: Requested, run: Run, day: date | None, 
         raise Conflict(f"run {unfinished[0].id} is still unfinished; wait for it, stop it, or use --force")
     fired = Fired()
     run.move(State.WAITING, turn.now)
+    unseen = [each.id for each in unfinished if may_stop is not None and each.id not in may_stop]
     apply_overlap(plan, run, unfinished, turn.now, fired)
+    if fired.replaced and unseen:
+        raise Conflict(f"it would stop run {unseen[0]}, which you were not told of; ask again if that is meant")
     store_fired(turn, fired)
     if plan.rules.after and not run.is_held:
         _note_inputs(turn, requested.flow, plan, run)

@@ -197,11 +197,16 @@ class Reader:
         subject: str | None = None,
         actor: str | None = None,
         action: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
         limit: int = 100,
         cursor: str | None = None,
     ) -> a.Page[a.AuditEntry]:
-        wanted = {"subject": subject, "actor": actor, "action": action}
+        wanted = audit.AuditFilter(subject, actor, action, since, until)
         return await self._read(audit.audit_list, wanted, PageRequest(limit, cursor))
+
+    async def audit_names(self) -> dict[str, list[str]]:
+        return await self._read(audit.audit_names)
 
     async def status(self) -> a.Status:
         return await self._read(

@@ -2,6 +2,7 @@
 
 from ....config import answers as a
 from ..access import Viewer
+from ..instants import read_instant
 from ..routing import Cursor, Filter, Limit, Router
 
 router = Router("audit")
@@ -13,8 +14,22 @@ async def audit(
     subject: Filter = None,
     actor: Filter = None,
     action: Filter = None,
+    since: Filter = None,
+    until: Filter = None,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> a.Page[a.AuditEntry]:
-    """Who changed what, newest first."""
-    return await caller.reader.audit(subject=subject, actor=actor, action=action, limit=limit, cursor=cursor)
+    """Who changed what, newest first.
+
+    Names match in either case, and `*` stands for any text. A schedule as the `subject` also covers its runs.
+    """
+    now = caller.scheduler.now()
+    return await caller.reader.audit(
+        subject=subject,
+        actor=actor,
+        action=action,
+        since=read_instant("since", since, now) if since else None,
+        until=read_instant("until", until, now, whole_day=True) if until else None,
+        limit=limit,
+        cursor=cursor,
+    )

@@ -18,10 +18,14 @@ router = Router("schedules")
 
 
 class PauseRequest(Fields):
-    """`until` is an instant, a time of day, or a duration from now."""
+    """`until` is an instant, a time of day, or a duration from now.
+
+    With `replace` false, a schedule that is paused already is a conflict, and keeps its note and its end.
+    """
 
     note: Text | None = None
     until: Name | None = None
+    replace: bool = True
 
 
 class RunRequest(Fields):
@@ -29,11 +33,14 @@ class RunRequest(Fields):
 
     With `date`, it is the run for that business date, and the clock makes no other. With `params` that differ from the
     schedule's it is a trial, which stands for no date, moves no last success and fires no follower.
+
+    Under `overlap = "replace"` it stops the unfinished runs. With `may_stop`, it is refused unless that lists them all.
     """
 
     params: dict[str, Any] = field(default_factory=dict)
     force: bool = False
     date: datetime.date | None = None
+    may_stop: list[Name] | None = None
 
 
 class BackfillRequest(Fields):
@@ -51,12 +58,14 @@ async def _pause(caller: Caller, name: str | None, request: PauseRequest) -> a.C
     if request.until:
         zone = await caller.reader.zone(name) if name else "UTC"
         until = read_instant("until", request.until, caller.scheduler.now(), zone, ahead=True)
-    return {"changed": await caller.operator.pause(name, note=request.note or None, until=until)}
+    return {
+        "changed": await caller.operator.pause(name, note=request.note or None, until=until, replace=request.replace)
+    }
 
 
 @router.post("/schedules/{name}/pause")
 async def pause(caller: ScheduleOperator, name: str, body: PauseRequest) -> a.Changed:
-    """Runs under way go on, and those that have not begun wait. Pausing it again changes nothing."""
+    """Runs under way go on, and those that have not begun wait. Another note or end replaces those that it has."""
     return await _pause(caller, name, body)
 
 
@@ -82,7 +91,8 @@ async def resume_all(caller: ScopedOperator) -> a.Changed:
 async def run_now(caller: ScheduleOperator, name: str, body: RunRequest) -> a.RunDetail:
     """It works on a paused or disabled schedule too."""
     check_params(body.params)
-    return await caller.reader.run(await caller.operator.run_now(name, body.params, force=body.force, date=body.date))
+    run_id = await caller.operator.run_now(name, body.params, force=body.force, date=body.date, may_stop=body.may_stop)
+    return await caller.reader.run(run_id)
 
 
 @router.post("/schedules/{name}/backfill")
@@ -94,7 +104,8 @@ async def backfill(caller: FlowOperator, name: str, body: BackfillRequest) -> a.
         run = await caller.reader.run(run_id)
         if run["schedule"] not in [step["name"] for step in (await caller.reader.flow(name))["steps"]]:
             raise Refused(
-                f"{run_id} is no run of {name!r}; `run list --schedule {name} --state lost` shows the lost ones"
+                f"{run_id} is no run of {name!r}; `run list --schedule {name} --state lost` shows the lost ones",
+                "lost",
             )
     first, last = read_instant("from", body.first, now, zone), read_instant("to", body.last, now, zone, whole_day=True)
     done = await caller.operator.backfill(name, first, last, again=body.again, lost=body.lost, dry_run=body.dry_run)

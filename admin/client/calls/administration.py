@@ -83,10 +83,17 @@ class AdministrationCalls:
 
     @call
     def audit(
-        self, *, subject: str | None = None, actor: str | None = None, action: str | None = None, limit: int | None = 50
+        self,
+        *,
+        subject: str | None = None,
+        actor: str | None = None,
+        action: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int | None = 50,
     ) -> Steps[list[answers.AuditEntry]]:
         """Newest first."""
-        return get_pages("audit", limit, subject=subject, actor=actor, action=action)
+        return get_pages("audit", limit, subject=subject, actor=actor, action=action, since=since, until=until)
 
     @call
     def channels(self) -> Steps[list[answers.Channel]]:

@@ -32,3 +32,34 @@ def test_a_change_that_an_edit_hides_is_credited_to_whoever_made_it(client):
     client.edit_schedule("crash", {"when": "at 11:00"})
     client.reset_schedule("crash")
     assert latest(client) == [("when", "at 11:00 (edited)", "at 11:00 (from the definition)")]
+
+
+def test_filters_take_any_case_patterns_and_times_and_follow_a_schedule_to_its_runs(client):
+    for name in ("pay", "pay_2", "pay-2"):
+        client.create_schedule(name, {"job": "shop/greet"})
+    run = client.wait(client.run_now("pay")["id"])
+    client.retry(run["id"])
+    client.rename_schedule("pay", "wages")
+
+    def found(**filters):
+        return [(each["action"], each["subject"]) for each in client.audit(**filters)]
+
+    trail = [("run.retry", run["id"]), ("schedule.run", "pay"), ("schedule.create", "pay")]
+    assert found(subject="Wages") == [("schedule.rename", "wages"), *trail]
+    assert found(subject=run["id"]) == found(actor="ADA", action="Run.*") == trail[:1]
+    assert found(subject="*y_*") == [("schedule.create", "pay_2")]
+    retried = client.audit(action="run.retry")[0]["at"]
+    assert found(subject="pay", since="1h", until=run["planned_at"][:10]) == trail
+    assert found(subject="pay", until="2020-01-01") == found(since="2999-01-01") == []
+    assert trail[2] not in found(since=retried)
+
+
+def test_a_pause_that_is_replaced_or_ended_is_kept_and_can_be_spared(client, http):
+    client.create_schedule("crash", CRASH)
+    client.pause("crash", note="audit")
+    refusal = http.post("schedules/crash/pause", json={"until": "10m", "replace": False})
+    assert refusal.status_code == 409 and "ada has paused it already: audit" in refusal.text
+    client.pause("crash", note="done soon", until="2099-01-01")
+    assert latest(client) == [("note", "audit", "done soon"), ("until", "none", "2099-01-01T00:00:00Z")]
+    client.resume("crash")
+    assert ("note", "done soon", "") in latest(client)
