@@ -17,7 +17,7 @@ BYTES_PER_ITEM = 2048
 @dataclass(slots=True, eq=False)
 class Message:
     content: Registration | Heard | Probe
-    delivery: Delivery
+    delivery: Delivery | None  # a part of a report has none
     came_at: float = field(default_factory=time.monotonic)
     failures: int = 0  # of turns that had only this message, while the database was there for others
 
@@ -25,8 +25,8 @@ class Message:
     def weight(self) -> int:
         if not isinstance(self.content, Heard):
             return 1
-        report = self.content.report
-        return 1 + max(len(report.updates) + len(report.enqueues), len(self.delivery.body) // BYTES_PER_ITEM)
+        report, size = self.content.report, len(self.delivery.body) if self.delivery else 0
+        return 1 + max(len(report.updates) + len(report.enqueues), size // BYTES_PER_ITEM)
 
 
 class Inbox:
@@ -46,10 +46,10 @@ class Inbox:
     def put_back(self, messages: list[Message]) -> None:
         self._messages.extendleft(reversed(messages))
 
-    def take_probes(self) -> Iterator[tuple[Probe, Delivery]]:
+    def take_probes(self) -> Iterator[tuple[Probe, Message]]:
         """Only those that no report is ahead of, since a probe vouches for all that came before it."""
         while self._messages and isinstance(probe := self._messages[0].content, Probe):
-            yield probe, self._messages.popleft().delivery
+            yield probe, self._messages.popleft()
 
     def take(self, most_sessions: int | None) -> list[Message]:
         """One turn's registrations and reports, oldest first."""

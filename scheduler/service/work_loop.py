@@ -15,13 +15,14 @@ from ..rules.lanes import Head, earliest
 from ..store.alerts import Alert
 from ..store.tables import SYSTEM_TENANT
 from ..turn.dispatch import RETRY_SECONDS, Queues
-from ..turn.firing import fire_due
+from ..turn.firing import PLANS_PER_TURN, fire_due, put_off
 from ..turn.sessions import Registration
 from ..turn.starts import OFFER_AHEAD
 from ..turn.steps import TICK_SECONDS, Taken, Work, work
 from ..turn.turn import ClockUnchecked
 from ..turn.updates import Heard
 from .inbox import Inbox, Message
+from .salvage import take_apart
 from .serial_loop import SerialLoop
 from .tasks import Tasks
 from .turns import Alarm, Turns
@@ -56,6 +57,7 @@ class WorkLoop:
         self._still_binding = False
         self._round_due_at = math.inf
         self._sessions = 0
+        self._plans_at_once = PLANS_PER_TURN
         self._awaiting: list[asyncio.Future[None]] = []
         turns.watchers.append(self._hear)
 
@@ -125,9 +127,9 @@ class WorkLoop:
                 await self._alarm.sleep(min(due_in, self._scan_at - time.monotonic()))
 
     async def _round(self) -> None:
-        for probe, delivery in self.inbox.take_probes():
+        for probe, message in self.inbox.take_probes():
             self._serial.add_probe(probe)
-            self._tasks.spawn(delivery.ack())
+            self._tasks.spawn(_acknowledge([message]))
         # Each scheduler leaves the others their share of the workers, since a turn locks the sessions that it hears.
         share = math.ceil(max(1, self._sessions) / (len(self._serial.peers) + 1)) if self._serial.peers else None
         # Starting work comes before recording it. Only a report renews a claim, so this cannot go on for long.
@@ -148,16 +150,23 @@ class WorkLoop:
         self.late_seconds = time.monotonic() - self._firing_since
 
     async def _fire(self) -> None:
-        due_at, self.fire_at = self.fire_at, math.inf
+        due_at, self.fire_at, tried = self.fire_at, math.inf, list[str]()
         try:
-            taken = await self._turns.take(fire_due, serial=False)
-        except BaseException:
+            taken = await self._turns.take(partial(fire_due, at_most=self._plans_at_once, tried=tried), serial=False)
+        except BaseException as error:
             self.fire_at = due_at
-            raise
-        fired, look_at = taken.answer
-        if (at := look_at.get()) is not None:
+            if not tried or not isinstance(error, Exception) or isinstance(error, StoreError | ClockUnchecked):
+                raise
+            # One of them may be to blame, so ever fewer are tried.
+            self._plans_at_once = max(1, len(tried) // 2)
+            if len(tried) == 1:
+                log.exception("cannot fire the schedule %s", tried[0])
+                await self._turns.take(partial(put_off, key=tried[0], error=ascii(error)[:500]), serial=False)
+            return
+        self._plans_at_once = min(PLANS_PER_TURN, 2 * self._plans_at_once)
+        if (at := taken.answer.get()) is not None:
             # What is due and was not found is with another scheduler.
-            self.fire_at = min(self.fire_at, at if fired else max(at, taken.turn.now + RETRY_SECONDS))
+            self.fire_at = min(self.fire_at, at if tried else max(at, taken.turn.now + RETRY_SECONDS))
 
     async def _work_through(self, messages: list[Message]) -> None:
         """If it raises, the messages that are left are back in the inbox."""
@@ -174,13 +183,13 @@ class WorkLoop:
             # Either one of them cannot be stored, and must not take the others with it, or no turn can be taken.
             await self._work([])
             while messages:
-                await self._work_alone(messages[0])
-                del messages[0]
+                messages[:1] = await self._work_alone(messages[0])
         except BaseException:
             self.inbox.put_back(messages)
             raise
 
-    async def _work_alone(self, message: Message) -> None:
+    async def _work_alone(self, message: Message) -> list[Message]:
+        """Gives what is to be tried in its place."""
         try:
             await self._work([message])
         except ClockUnchecked:
@@ -189,7 +198,11 @@ class WorkLoop:
             message.failures += 1
             if isinstance(error, StoreError) and message.failures < MAX_FAILURES:
                 raise
-            self._tasks.spawn(self.set_aside(message.delivery, repr(error)))
+            if message.delivery:
+                self._tasks.spawn(self.set_aside(message.delivery, repr(error)))
+            if isinstance(message.content, Heard):
+                return [Message(part, None) for part in take_apart(message.content)]
+        return []
 
     async def _work(self, messages: list[Message]) -> None:
         began, due_at = time.monotonic(), self.dispatch_at
@@ -202,7 +215,7 @@ class WorkLoop:
         except BaseException:
             self.dispatch_at = min(self.dispatch_at, due_at)
             raise
-        put_off, outcome, scan = taken.answer
+        left, outcome, scan = taken.answer
         self._worked_at = time.monotonic()
         self._sessions, dispatched = len(taken.turn.sessions), outcome.get()
         self.turn_seconds += (time.monotonic() - began - self.turn_seconds) / 4
@@ -218,9 +231,9 @@ class WorkLoop:
             min(self.dispatch_at, dispatched.wake_at, *refilled) if given.queues else taken.turn.now + 0.25
         )
         self._still_binding = dispatched.still_binding
-        later = [each for each in messages if any(each.content is heard for heard in put_off)]
+        later = [each for each in messages if any(each.content is heard for heard in left)]
         self.inbox.put_back(later)
-        self._tasks.spawn(_acknowledge([each.delivery for each in messages if each not in later]))
+        self._tasks.spawn(_acknowledge([each for each in messages if each not in later]))
 
     async def set_aside(self, delivery: Delivery, reason: str) -> None:
         """Take a message that cannot be used out of the report queue, and raise an alert."""
@@ -234,6 +247,7 @@ class WorkLoop:
             await self._serial.act(lambda turn: turn.alerts.append(alert))
 
 
-async def _acknowledge(deliveries: list[Delivery]) -> None:
-    for delivery in deliveries:
-        await delivery.ack()
+async def _acknowledge(messages: list[Message]) -> None:
+    for message in messages:
+        if message.delivery:
+            await message.delivery.ack()

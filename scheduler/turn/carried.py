@@ -19,7 +19,6 @@ def store_batch(turn: Turn, report: Report, checked: Sequence[Checked]) -> list[
     """Gives the runs that it has replaced. A worker may bring runs for any tenant, but only of its own job groups."""
     tx, batch = turn.tx, report.batch
     assert batch
-    turn.command(report.session).batches.append(batch.number)
     if batch.trouble:
         why = f"A worker cannot read it, so committed runs may be waiting there: {_storable(batch.trouble)}"
         turn.alerts.append(Alert(SYSTEM_TENANT, "outbox", batch.group, why))

@@ -20,7 +20,7 @@ from .endings import send_stop
 from .enqueues import ask_taken
 from .sessions import follow_versions, wake_plans_for
 from .turn import Turn
-from .updates import Heard, store_updates
+from .updates import PART, Heard, store_updates
 
 
 class Unsent(NamedTuple):
@@ -72,8 +72,9 @@ class Reports:
                 why = f"a report for the worker {session.id} from another broker user, {each.user!r}, was ignored"
                 turn.alerts.append(Alert(SYSTEM_TENANT, "set_aside", "message", why))
             else:
-                turn.command(session.id).committed.append(report.number)
                 self._accepted.append(each)
+                if report.number != PART:
+                    turn.command(session.id).committed.append(report.number)
                 if report.number > session.reported:
                     if (
                         session.state == "lost"

@@ -16,6 +16,8 @@ from .enqueues import Checked, run_for_job, store_asked
 from .flow_news import take_signal
 from .turn import Turn
 
+PART = -1  # the number of a report that is a part of another, and is not confirmed
+
 
 class Heard(NamedTuple):
     report: Report
@@ -54,6 +56,8 @@ def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], tak
     for report, _, checked in heard:
         if report.batch:
             replaced += store_batch(turn, report, checked[len(report.enqueues) :])
+            if report.number != PART:
+                turn.command(report.session).batches.append(report.batch.number)
     found.update(runs.by_number(replaced))  # dispatch may have read them as they were
     turn.wake(run.plan for run in changed.values() if run.hold and run.state == State.WAITING)
     if halts:

@@ -12,7 +12,7 @@ from jobfabric.broker.messages import MAX_PARAMS_BYTES, Enqueue, JobSpec, Update
 from jobfabric.scheduler import Reader, Refused, Request
 from jobfabric.scheduler.rules import session
 from jobfabric.scheduler.service import scheduler as service
-from jobfabric.scheduler.store import waiting
+from jobfabric.scheduler.store import runs, waiting
 from jobfabric.scheduler.store.queries import Query
 from jobfabric.scheduler.turn import dispatch
 from jobfabric.scheduler.turn.steps import Taken
@@ -185,3 +185,47 @@ async def test_no_value_that_a_report_may_have_keeps_it_from_being_committed(scr
         await scripted.settle()
         await worker.report(Update(worker.only.run, worker.only.binding, **fields))
     assert ("set_aside", "message") not in await scripted.alerts()
+
+
+async def test_a_report_that_cannot_be_stored_costs_only_the_items_that_are_to_blame(scripted, monkeypatch):
+    def write(tx, changed, **options):
+        if any("poison" in run.params + (run.result or "") for run in changed):
+            raise RuntimeError("a fault of ours")
+        real(tx, changed, **options)
+
+    real, worker = runs.write, await scripted.worker()
+    ids = await scripted.admin.enqueue([Request("g/j")] * 3)
+    await worker.heartbeat()
+    starts, now = sorted(worker.held.values(), key=lambda start: ids.index(start.run_id)), scripted.now
+    monkeypatch.setattr(runs, "write", write)
+    texts = ['"one"', '"poison"', '"three"']
+    await worker.report(
+        *(Update(s.run, s.binding, "succeeded", now, now, Raw(text)) for s, text in zip(starts, texts, strict=True)),
+        enqueues=[
+            Enqueue(starts[0].run, starts[0].binding, str(n), "g/j", Raw(f'{{"text": {text}}}'), at=now + 60)
+            for n, text in enumerate(texts)
+        ],
+    )
+    found = sorted(await scripted.runs(), key=lambda run: run.number)
+    assert [run.state for run in found] == ["succeeded", "failed", "succeeded", "waiting", "failed", "waiting"]
+    assert all("could not be stored" in run.reason for run in found if run.state == "failed")
+    assert sum(len(command.committed) for command in worker.commands) == 1
+    assert ("set_aside", "message") in await scripted.alerts()
+
+
+async def test_a_schedule_that_cannot_be_fired_holds_up_no_other(scripted, monkeypatch):
+    def write(tx, changed, **options):
+        if any(run.schedule == "c" for run in changed):
+            raise RuntimeError("a fault of ours")
+        real(tx, changed, **options)
+
+    real, worker = runs.write, await scripted.worker()
+    await scripted.admin.apply({"schedules": {name: {"job": "g/j", "when": "at 11:00"} for name in "abcde"}}, "file")
+    monkeypatch.setattr(runs, "write", write)
+    await scripted.outage_until(TEN + 3595)
+    await scripted.go_to(TEN + 3600)
+    assert sorted(id_[0] for id_ in await worker.work_off()) == list("abde")
+    assert ("set_aside", "default/c") in await scripted.alerts()
+    monkeypatch.undo()
+    await scripted.go_to(TEN + 3660)
+    assert [id_[0] for id_ in worker.ids] == ["c"]
