@@ -1,6 +1,7 @@
 """`jobfabric flow`."""
 
-from datetime import datetime
+import time
+from datetime import date, datetime
 
 import click
 
@@ -12,8 +13,11 @@ from .shared.output import Styled, print_fields, print_json, print_table, say, s
 from .shared.run_output import print_made, remark
 from .shared.times import moment, span
 
+LOOK_SECONDS = 0.5
+
 step_argument = click.argument("step", shell_complete=schedule_names)
 dry_run_option = click.option("--dry-run", is_flag=True, help="List the runs, and make none.")
+wait_option = click.option("--wait", is_flag=True, help="Wait until the flow has succeeded, or exit 1 once it cannot.")
 
 
 @group(examples=["flow show load --date 2027-01-25", "flow rerun value --date 2027-01-25 --dry-run"])
@@ -81,17 +85,36 @@ def _row(step: answers.FlowStep, zone: str) -> list[object]:
 @step_argument
 @date_option("The business date.", required=True)
 @dry_run_option
+@wait_option
 @json_option
-def run(step: str, day: datetime, dry_run: bool, as_json: bool) -> None:
+def run(step: str, day: datetime, dry_run: bool, wait: bool, as_json: bool) -> None:
     """Run the steps that have not succeeded for a date. The clock then makes no other runs for it."""
     print_made(connect().run_flow(step, day.date(), dry_run=dry_run), dry_run, as_json)
+    if wait and not dry_run:
+        _wait(step, day.date(), as_json)
 
 
 @flow.command(examples=["flow rerun value --date 2027-01-25 --dry-run"])
 @step_argument
 @date_option("The business date.", required=True)
 @dry_run_option
+@wait_option
 @json_option
-def rerun(step: str, day: datetime, dry_run: bool, as_json: bool) -> None:
+def rerun(step: str, day: datetime, dry_run: bool, wait: bool, as_json: bool) -> None:
     """Run a step again for a date, and all that follow it, as after a corrected input."""
     print_made(connect().rerun_flow(step, day.date(), dry_run=dry_run), dry_run, as_json)
+    if wait and not dry_run:
+        _wait(step, day.date(), as_json)
+
+
+def _wait(step: str, day: date, as_json: bool) -> None:
+    """A failure ends the wait, since the steps that follow it would wait until someone has mended it."""
+    client = connect()
+    while (found := client.flow(step, day))["state"] in ("waiting", "running"):
+        time.sleep(LOOK_SECONDS)
+    if found["state"] != "succeeded":
+        ended = [run for each in found["steps"] if (run := each["run"]) and run["finished_at"]]
+        bad = ", ".join(f"{run['id']} ({run['state']})" for run in ended if run["state"] != "succeeded")
+        raise ValueError(f"the flow did not succeed for {day}: {bad or 'it has no run for that date'}")
+    if not as_json:
+        say(state("succeeded"))

@@ -62,8 +62,15 @@ def test_a_flow_is_run_signalled_and_approved_and_a_fan_in_sees_all_its_children
         assert "succeeded" in jobfabric.text("flow", "list")
         assert client.rerun_flow("load", "2020-03-02", dry_run=True)["runs"][-1] == pay
 
+        broken = {"job": "bank/plain-total", "when": "at 09:00"}  # it has no children to count
+        client.apply({"schedules": {"broken": broken, "next": {"job": "bank/pay", "after": "broken"}}})
+        assert "broken@20200302T090000Z (failed)" in jobfabric.error("flow", "run", "next", *day, "--wait")
+        client.resolve("broken@20200302T090000Z", "failed")
+
         client.wait(client.enqueue("bank/announce", {"name": "fiel"}), 30)
-        assert "no schedule waits for it" in eventually(client.alerts)[0]["message"]
+        assert "no schedule waits for it" in str(
+            eventually(lambda: [each for each in client.alerts() if each["kind"] == "signal"])
+        )
 
         for count, always in ((2000, True), (3, False)):
             then = client.wait(client.enqueue("bank/spread", {"count": count, "always": always}), 30)["result"]
