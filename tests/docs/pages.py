@@ -15,6 +15,7 @@ PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/*.md"))]
 class Block:
     language: str
     title: str | None  # the name of the file to save it as
+    appended: bool  # to that file
     text: str
     line: int
 
@@ -27,8 +28,8 @@ def tokens(page):
 def blocks(page, language=None):
     for token in tokens(page):
         if token.type == "fence" and language in (None, named := token.info.partition(" ")[0]):
-            title = re.search(r'title="(.+)"', token.info)
-            yield Block(named, title and title[1], token.content, token.map[0] + 1)
+            title = re.search(r'(title|append)="(.+)"', token.info)
+            yield Block(named, title and title[2], "append=" in token.info, token.content, token.map[0] + 1)
 
 
 def inline(page, *types):
