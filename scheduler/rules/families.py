@@ -6,6 +6,7 @@ family, but outside the part that it waits for.
 """
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from .run import Run
@@ -33,6 +34,10 @@ def lineage_under(parent: Run, then: bool) -> str | None:
 
 def ancestors(lineage: str | None) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", lineage or "")]
+
+
+def renumber(lineage: str, numbers: Mapping[int, int]) -> str:
+    return re.sub(r"\d+", lambda found: str(numbers.get(int(found[0]), found[0])), lineage)
 
 
 def stems(lineage: str) -> list[str]:

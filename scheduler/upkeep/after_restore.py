@@ -12,7 +12,7 @@ from ..periods import Periods
 from ..rules.firing import Fired
 from ..rules.plan import ON_TIME
 from ..rules.run import instant_text
-from ..rules.states import Hold, State, Trigger
+from ..rules.states import State, Trigger
 from ..rules.undone import message
 from ..store import (
     audit,
@@ -221,12 +221,12 @@ def _lose_runs(turn: Turn, held: Held, still_wanted: Collection[int] | None, nev
     """Give up the unfinished runs, but for windows' closings, which are safe to repeat.
 
     A run whose time has not come goes on if it is `still_wanted`, which None says of all. So does one that is
-    known to be waiting in its flow still, and so to have `never_begun`.
+    known to have `never_begun`, in a flow or a family.
     """
     c, doubtful = tables.live.c, {}
-    unfinished = select(c.number, c.state, c.ready_at, c.hold).where(c.trigger != Trigger.CLOSE)
-    for number, state, ready_at, hold in turn.tx.rows(unfinished):
-        if hold >= Hold.FLOW and number in never_begun:
+    unfinished = select(c.number, c.state, c.ready_at).where(c.trigger != Trigger.CLOSE)
+    for number, state, ready_at in turn.tx.rows(unfinished):
+        if state == State.WAITING and number in never_begun:
             continue
         if state != State.WAITING or ready_at <= turn.now:
             doubtful[number] = LOST

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Table, and_, delete, func, or_, select
 
+from ..rules.families import ancestors, renumber
 from ..rules.run import Run
 from ..rules.states import UNFINISHED, Hold, State, Trigger
 from ..store import tables
-from ..store.bulk import Insert, among
+from ..store.bulk import Insert, Update, among
+from ..store.families import within
 from ..store.renames import SCHEDULE_TODAY
 from ..store.runs import IDENTITY
 from ..store.tables import kept_locks, key_of, live, logs, runs, sessions, undone
@@ -41,16 +43,20 @@ class CarriedRuns:
     undone: dict[int, str] = field(default_factory=dict)  # the kind of each one's alert
     settled: list[int] = field(default_factory=list)  # the backup's runs that are done or settled by now
     waiting: set[int] = field(default_factory=set)  # those that nobody had cancelled
-    held: set[int] = field(default_factory=set)  # those of them that wait in their flows
+    held: set[int] = field(default_factory=set)  # those of them that have not begun, in a flow or a family
     cancelled: list[str] = field(default_factory=list)  # as tenant/id
 
 
 def carry_runs(tx: Tx, replaced: Replaced, free_number: int) -> CarriedRuns:
-    """Copy the schedules' later runs, and how the backup's unfinished ones ended. New numbers follow `free_number`."""
+    """Copy the schedules' later runs, open families, and how the backup's unfinished runs ended.
+
+    New numbers follow `free_number`.
+    """
     carried = CarriedRuns(last_number=free_number)
     used_through = tx.value(select(tables.fabric.c.last_run))
-    fanning_out = _dates_with_open_families(replaced.tx)
-    for page in _pages(replaced, unfinished=tx.values(select(live.c.id))):
+    renumbered: dict[int, int] = {}
+    descendants: dict[int, str] = {}  # with their lineages, which have the numbers of the replaced database
+    for page in _pages(replaced, tx.values(select(live.c.id)), _open_families(tx, replaced.tx)):
         numbers = [row.number for row in page]
         states = {row.number: row for row in replaced.tx.rows(_of(live.c.number), numbers=numbers)}
         known = _known(tx, page)
@@ -66,12 +72,21 @@ def carry_runs(tx: Tx, replaced: Replaced, free_number: int) -> CarriedRuns:
                 number = old.number if old else row.number if row.number > used_through else carried.last_number
                 chosen[row.number] = {"number": number, "schedule": key.partition("/")[2] or None}
                 _note(carried, key, row, now, old)
-            if now.state == State.WAITING and (old or (row.number in chosen and key in replaced.backed_up)):
+            if now.state == State.WAITING and (
+                old or (row.number in chosen and (row.lineage or key in replaced.backed_up))
+            ):
                 carried.waiting.add(number := old.number if old else chosen[row.number]["number"])
-                carried.held |= (
-                    {number} if now.hold >= Hold.FLOW and (row.tenant, row.business_date) not in fanning_out else set()
-                )
+                if now.hold >= Hold.FLOW or (row.lineage and not now.attempts):
+                    carried.held.add(number)
+            if (number := old.number if old else chosen.get(row.number, {}).get("number", row.number)) != row.number:
+                renumbered[row.number] = number
+        descendants |= {
+            chosen[row.number]["number"]: row.lineage for row in page if row.lineage and row.number in chosen
+        }
         _copy(tx, replaced.tx, chosen, carried)
+    for table in (runs, live):
+        moved = ((new, number) for number, old in descendants.items() if (new := renumber(old, renumbered)) != old)
+        Update(table, ("lineage", "number"))(tx, list(moved))
     if replaced.follows_on:
         Insert(tables.signals, existing="keep")(tx, list(map(tuple, replaced.tx.rows(select(tables.signals)))))
         # A run may have been settled with no change to its own record
@@ -81,24 +96,29 @@ def carry_runs(tx: Tx, replaced: Replaced, free_number: int) -> CarriedRuns:
     return carried
 
 
-def _dates_with_open_families(old: Tx) -> set[tuple[str, str]]:
-    """By tenant. Enqueued runs are not carried over, so a step that waits for them could go on too soon."""
+def _open_families(tx: Tx, old: Tx) -> set[int]:
+    """The runs of each family that is not done, if a schedule's run or one of the backup's has begun it.
+
+    Without them, what follows that run would go on although their work is missing.
+    """
     c = runs.c
     is_open = or_(c.number.in_(select(live.c.number)), c.number.in_(select(undone.c.run)))
-    return set(
-        map(tuple, old.rows(select(c.tenant, c.business_date).where(c.lineage.is_not(None), is_open).distinct()))
-    )
+    lineages = old.values(select(c.lineage).where(c.lineage.is_not(None), is_open).distinct())
+    query = select(c.number, c.tenant, c.id, c.schedule).where(among(c.number, "numbers"))
+    heads = old.rows(query, numbers=list({ancestors(lineage)[0] for lineage in lineages}))
+    known = _known(tx, heads)
+    kept = (head.number for head in heads if head.schedule or (head.tenant, head.id) in known)
+    return {number for head in kept for number in old.values(select(c.number).where(within(c, str(head))))}
 
 
-def _pages(replaced: Replaced, unfinished: Sequence[str]) -> Iterator[Sequence[Any]]:
+def _pages(replaced: Replaced, unfinished: Sequence[str], more: set[int]) -> Iterator[Sequence[Any]]:
     c = runs.c
     later = and_(c.schedule.is_not(None), or_(c.state.is_(None), c.finished_at >= replaced.taken_at))
-    numbers = replaced.tx.values(
-        select(c.number).where(or_(later, among(c.id, "ids"))).order_by(c.number), ids=list(unfinished)
-    )
+    found = replaced.tx.values(select(c.number).where(or_(later, among(c.id, "ids"))), ids=list(unfinished))
+    numbers = sorted(more.union(found))
     for after in range(0, len(numbers), RUNS_AT_ONCE):
         query = select(runs, SCHEDULE_TODAY.label("today")).where(among(c.number, "numbers"))
-        yield replaced.tx.rows(query, numbers=list(numbers[after : after + RUNS_AT_ONCE]))
+        yield replaced.tx.rows(query, numbers=numbers[after : after + RUNS_AT_ONCE])
 
 
 def _of(column: Any) -> Select[Any]:
@@ -119,12 +139,12 @@ def _known(tx: Tx, page: Sequence[Any]) -> dict[tuple[str, str], Any]:
 def _is_news(run: Any, old: Any | None) -> bool:
     """Whether the replaced database knows more of a run than the backup. `run` is its row in `live`, if it has one."""
     if run.state in UNFINISHED:
-        # A firing that has not begun is held with the others. Nothing would make a chained or closing run again.
+        # A firing that has not begun is held with the others. Nothing would make the other kinds again.
         dated = run.trigger == Trigger.MANUAL and run.timetable is not None  # it may have taken another's place
         return bool(
             run.attempts > old.attempts
             if old
-            else run.attempts or dated or run.trigger in (Trigger.CHAIN, Trigger.CLOSE)
+            else run.attempts or dated or run.lineage or run.trigger in (Trigger.CHAIN, Trigger.CLOSE)
         )
     if old is None and run.state == State.SKIPPED and not run.attempts and run.origin:
         return False  # the run in its place speaks for the period, and may itself not have begun

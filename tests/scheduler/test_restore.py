@@ -13,6 +13,7 @@ from jobfabric.scheduler.upkeep import after_restore, back_up, restore
 from jobfabric.scheduler.upkeep.carried_stops import carry_stops
 from tests.scheduler.office import Office, embedded
 from tests.scheduler.scripted import START
+from tests.scheduler.test_families import end, enqueue
 from tests.scheduler.test_upkeep import from_outside, running
 
 
@@ -332,3 +333,29 @@ async def test_a_restore_repeats_no_step_of_a_flow(site, elsewhere):
             await office.admin.approve("pay@20270302T110000Z")
             await office.work()
             assert office.days("pay") == ["03-02"]
+
+
+async def test_a_restore_keeps_a_family_that_is_not_done_so_its_followers_still_wait(site):
+    async with site.open() as office:
+        await office.schedule("at 11:00", "scan")
+        await office.schedule(name="summary", after="scan")
+        await site.back_up()
+        office.outcome, scan = None, "scan@20270301T110000Z"
+        await office.until("03-01 11:00")
+        done, failed, at_work = await enqueue(office, scan, 3)
+        (grandchild,) = await enqueue(office, done, at=office.fabric.now + 2, detached=False)
+        (then,) = await enqueue(office, scan, then="succeeded")
+        await end(office, scan, done)
+        await end(office, failed, state="failed")
+    await site.restore("03-01 11:05")
+
+    async with site.open() as office:
+        await office.work()
+        assert [start.run_id for start in office.begun] == [grandchild]
+        assert (await office.reader.run(scan))["children"] == {"succeeded": 2, "failed": 1, "lost": 1}
+        await office.admin.retry(failed)
+        await office.admin.resolve(at_work, "succeeded")
+        await office.work()
+        await office.work()
+        assert [start.run_id for start in office.begun[1:]] == [failed, then, "summary@20270301T110000Z"]
+        assert await office.alerts() == {}
