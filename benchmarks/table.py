@@ -17,7 +17,7 @@ SYSTEMS = {
     "embedded": System("jobfabric, embedded", "jobfabric", ("--store", "embedded")),
     "taskiq": System("Taskiq", "taskiq"),
     "celery": System("Celery", "celery"),
-    "canvas": System("Celery with results", "celery_canvas"),
+    "canvas": System("Celery with Redis", "celery_canvas"),
     "pgqueuer": System("PgQueuer", "pgqueuer"),
     "graphile": System("Graphile Worker", "graphile"),
     "apscheduler": System("APScheduler in memory", "apscheduler", ("--store", "memory")),

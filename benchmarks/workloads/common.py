@@ -20,6 +20,7 @@ START = struct.Struct("<qdd")  # the job's number, when it was planned or asked 
 WARM_UP = -1  # the number of a job that is left out of the figures
 CLOCK = -2  # the number of the schedule that fires every second beside other work
 LAST = -3  # the number of the job that ends a chord or a chain
+WARM_UP_RUNS = 200  # before a chord or a chain
 TRICKLE_GAP = 0.02
 
 
@@ -34,6 +35,7 @@ class Plan:
     broker_url: str
     database_url: str
     options: dict
+    place: str = "loopback"
 
     @property
     def due_at(self) -> datetime:

@@ -237,15 +237,20 @@ class Run:
         waits = percentiles([began - asked for asked, began in starts])
         return starts, waits | cost | {"calls": calls, "lost": calls - len(starts)}
 
-    def until_last(self, since: int = 0) -> dict:
-        """For a chord or a chain: from its first job's start to its last's. `since` starts were recorded before it."""
+    def until_last(self, since: int = 0) -> list[float]:
+        """When each job of a chord or a chain began, in order. `since` starts were recorded before it."""
+
+        def starts() -> list[tuple[float, int]]:
+            return sorted((began, number) for number, _, began in self.read()[since:] if number != WARM_UP)
 
         def ended() -> bool:
-            return self.count() > since + self.plan.n and LAST in [number for number, _, _ in self.read()[since:]]
+            return self.count() > since + self.plan.n and any(number == LAST for _, number in starts())
 
         self.require("the last job", ended, CAP_SECONDS + self.plan.n / 50)
-        times = [began for number, _, began in self.read()[since:] if number != WARM_UP]
-        return {"runs_per_s": round(self.plan.n / (max(times) - min(times)), 1)}
+        times, numbers = zip(*starts(), strict=True)
+        if numbers[-1] != LAST or sorted(numbers[:-1]) != list(range(self.plan.n)):
+            raise SystemExit("the last job did not follow one start of each of the others")
+        return list(times)
 
     def trickle(self) -> dict:
         return self.calls(processes=1)[1]
@@ -286,9 +291,10 @@ def main(peer: Peer, driver: type[Run] = Run) -> None:
             database_url = cleanup.enter_context(places.delayed(direct, round_trip_ms, scratch))
         if peer.queues:
             cleanup.callback(places.delete_from_broker, places.BROKER_URL, [name + end for end in peer.queues], (name,))
-        run = driver(
-            peer, Plan(args.workload, args.n, args.seconds, 0, name, scratch, broker_url, database_url, options)
+        plan = Plan(
+            args.workload, args.n, args.seconds, 0, name, scratch, broker_url, database_url, options, args.place
         )
+        run = driver(peer, plan)
         cleanup.callback(run.stop)
         result = getattr(run, args.workload)()
     head = {"peer": peer.name, "workload": args.workload, "n": args.n, "seconds": args.seconds, "place": args.place}

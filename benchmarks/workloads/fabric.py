@@ -126,16 +126,20 @@ class Fabric(Run):
         return bool(client.runs(job=job, state=["waiting", "starting", "running"], limit=1))
 
     def chord(self) -> dict:
-        """Also the same fan-out with nothing to follow it, up to its last success."""
-        n = self.plan.n
+        """From the request to the last job's start. Also the same fan-out with no such job, up to its last success."""
+        n, warm = self.plan.n, common.WARM_UP_RUNS
         self.begin()
         with self.client() as client:
+            client.enqueue("bench/spread", {"count": warm, "gathered": True})
+            self.history_complete(warm + 2)
+            asked = time.time()
             client.enqueue("bench/spread", {"count": n, "gathered": False})
-            self.require("the fan-out", lambda: self.count() >= n, 900)
-            alone = self.history_complete(n + 1) - min(began for _, _, began in self.read())
+            self.require("the fan-out", lambda: self.count() > warm + n, 900)
+            alone = self.history_complete(warm + n + 3) - asked
+            asked = time.time()
             client.enqueue("bench/spread", {"count": n, "gathered": True})
-        result = self.until_last(since=n)
-        return result | {"cost_ratio": round(n / result["runs_per_s"] / alone, 2)}
+        took = self.until_last(since=warm + 1 + n)[-1] - asked
+        return {"runs_per_s": round(n / took, 1), "cost_ratio": round(took / alone, 2)}
 
     def chain(self) -> dict:
         """Also as many single enqueues, each timed until it begins."""
@@ -150,8 +154,8 @@ class Fabric(Run):
             for before, step in pairwise(steps):
                 step["after"] = [enqueued_run_id(before["job"], before["key"])]
             client.enqueue_many(steps)
-        result = self.until_last(since=n)
-        return result | {"cost_ratio": round(1 / result["runs_per_s"] / single, 2)}
+        first, *_, last = self.until_last(since=n)
+        return {"runs_per_s": round(n / (last - first), 1), "cost_ratio": round((last - first) / n / single, 2)}
 
     def history_complete(self, runs: int) -> float:
         """When the observer heard of the last success, which is published only after its commit."""

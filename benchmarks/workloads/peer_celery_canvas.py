@@ -1,20 +1,26 @@
-"""Celery's chord and chain, on RabbitMQ with PostgreSQL as the result backend."""
+"""Celery's chord and chain, on RabbitMQ with Redis as the result backend.
+
+Redis counts a chord's results as they come. With a database for a backend, Celery polls for them once a second.
+"""
+
+import time
+from pathlib import Path
 
 import common
 import driver
+import places
 from celery import Celery, chain, chord
-from celery.signals import worker_ready
 
 
 def build() -> Celery:
     plan = common.plan()
-    backend = "db+postgresql+psycopg://" + plan.database_url.partition("://")[2]
-    app = Celery(broker=plan.broker_url, backend=backend)
+    app = Celery(broker=plan.broker_url, backend=places.REDIS_URL)
     app.conf.update(
         task_default_queue=plan.name,
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=200,
-        database_engine_options={"pool_size": 2},
+        result_backend_transport_options={"global_keyprefix": plan.name},
+        result_expires=600,
     )
 
     @app.task(name="job")
@@ -25,14 +31,19 @@ def build() -> Celery:
 
 
 def worker() -> None:
-    worker_ready.connect(lambda **_: common.mark_ready(), weak=False)
+    plan = common.plan()
+    # A task waits for Redis several times, so across a network a chord goes faster with many at once.
+    fastest = "threads/16" if plan.workload == "chord" and places.PLACES[plan.place].round_trip_ms else "solo/1"
+    pool, concurrency = (plan.options["pool"] or fastest).split("/")
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=ERROR"]
-    build().worker_main(["--quiet", "worker", "--pool=prefork", "--concurrency=2", *quiet])
+    build().worker_main(["--quiet", "worker", f"--pool={pool}", f"--concurrency={concurrency}", *quiet])
 
 
 def caller() -> None:
     plan, job = common.plan(), build().tasks["job"]
-    job.delay(common.WARM_UP).get(timeout=60)
+    chord(job.si(common.WARM_UP) for _ in range(common.WARM_UP_RUNS))(job.si(common.WARM_UP)).get(timeout=60)
+    time.sleep(1)  # for a worker that was slower to start
+    Path(plan.scratch, "asked").write_text(str(time.time()))
     steps = [job.si(number) for number in range(plan.n)]
     if plan.workload == "chord":
         chord(steps)(job.si(common.LAST))
@@ -41,15 +52,22 @@ def caller() -> None:
 
 
 class Canvas(driver.Run):
-    def chord(self) -> dict:
-        self.add_workers(1)
-        self.require("the worker", (self.scratch / "ready").exists)
-        self.spawn("caller")
-        return self.until_last()
+    def starts_of_all(self) -> list[float]:
+        round_trip_ms = places.PLACES[self.plan.place].round_trip_ms
+        with places.delayed(places.REDIS_URL, round_trip_ms, self.plan.scratch) as url:
+            for role in [*["worker"] * self.plan.options["workers"], "caller"]:
+                self.spawn(role, REDIS_URL=url)
+            return self.until_last()
 
-    chain = chord
+    def chord(self) -> dict:
+        last = self.starts_of_all()[-1]
+        return {"runs_per_s": round(self.plan.n / (last - float((self.scratch / "asked").read_text())), 1)}
+
+    def chain(self) -> dict:
+        first, *_, last = self.starts_of_all()
+        return {"runs_per_s": round(self.plan.n / (last - first), 1)}
 
 
 if __name__ == "__main__":
-    roles = {"worker": worker, "caller": caller}
-    driver.main(common.Peer("celery", roles, {}, ("chord", "chain"), database=True, queues=("",)), Canvas)
+    roles, options = {"worker": worker, "caller": caller}, {"workers": 1, "pool": ""}
+    driver.main(common.Peer("celery", roles, options, ("chord", "chain"), queues=("",)), Canvas)

@@ -15,7 +15,8 @@ import psycopg
 
 BROKER_URL = os.environ.get("BROKER_URL", "amqp://guest:guest@127.0.0.1:5672/bench")
 DATABASE_URL = os.environ.get("DATABASE_URL", "postgresql://postgres@127.0.0.1:5432/")
-PORTS = {"amqp": 5672, "postgresql": 5432}
+REDIS_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")  # for Celery's results
+PORTS = {"amqp": 5672, "postgresql": 5432, "redis": 6379}
 
 
 class Place(NamedTuple):
