@@ -1,4 +1,4 @@
-"""The search index: which runs have a parameter's value, a key, a parent or a business date.
+"""The search index: which runs have a parameter's value, a key, a parent or a business date, and when they ended.
 
 It is made for one *block* of run numbers at a time, some time after those runs were stored, so storing a run does not
 pay for it. A *term* is the hash of one such fact. A block's terms are spread over a few rows, so that one row answers
@@ -22,8 +22,12 @@ BLOCK = 4096  # run numbers
 BUCKETS = 64  # rows for each block
 MOST_PARAMS = 100  # of one run, counting nested ones. A run with more is taken to have any
 EVERY_PLACE = 2**BLOCK - 1
+CROWDED = -1  # the term of such runs, which is in every bucket
+ENDINGS = BUCKETS  # one more bucket, in which a term is the stretch of time in which runs ended
+ENDING_SECONDS = 600
 
 _BITMAP_BYTES = BLOCK // 8
+_UNFINISHED = 2**32  # the stretch of runs that may yet end at any time
 _ONES = re.compile("1")
 _encode = msgspec.json.Encoder(order="sorted").encode
 _read_origin = msgspec.json.Decoder(Origin).decode
@@ -36,6 +40,7 @@ class Searchable(NamedTuple):
 
     number: int
     planned_at: float
+    finished_at: float | None
     tenant: str
     id: str
     job: str
@@ -70,13 +75,26 @@ class Hits(NamedTuple):
         return Hits(self.block, self.places & other.places, *span)
 
 
+class EndedSince(NamedTuple):
+    at: float
+
+
+Terms = set[int] | EndedSince  # of which a run has to have one
+
+
 def term(tenant: str, kind: str, value: str = "") -> int:
     return crc32(f"{tenant} {kind} {value}".encode(errors="replace"))
 
 
-def param_terms(tenant: str, name: str, text: str) -> list[int]:
+def param_terms(tenant: str, name: str, text: str) -> set[int]:
     """A run whose parameter has this value has one of these."""
-    return [term(tenant, "params"), *(term(tenant, f"param {name}", each) for each in spellings(text))]
+    return {CROWDED, *(_param_term(tenant, name, msgspec.json.decode(each)) for each in spellings(text))}
+
+
+def _param_term(tenant: str, name: str, value: object) -> int:
+    """The spellings of a value mostly share one, so that one bucket is read for them."""
+    value = int(value) if type(value) is float and value.is_integer() else value
+    return term(tenant, f"param {name}", value if type(value) is str else _encode(value).decode())
 
 
 def spellings(text: str) -> list[str]:
@@ -100,34 +118,47 @@ def _terms_of(run: Searchable) -> Iterator[int]:
     params = list(msgspec.json.decode(run.params).items()) if run.params != "{}" else []
     for name, value in params:  # it grows by the fields of each table
         if len(params) > MOST_PARAMS:
-            yield term(tenant, "params")
+            yield CROWDED
             return
         if type(value) is dict:
             params += [(f"{name}.{field}", inner) for field, inner in value.items()]
-        yield term(tenant, f"param {name}", _encode(value).decode())
+        yield _param_term(tenant, name, value)
 
 
 def make_buckets(runs: Iterable[Searchable]) -> dict[int, bytes]:
     """The index of one block's runs."""
-    times, alike, places = [0.0] * BLOCK, defaultdict(list), defaultdict(list)
+    times, alike, places, endings = [0.0] * BLOCK, defaultdict(list), defaultdict(list), defaultdict(list)
     for run in runs:
         place = run.number % BLOCK
         times[place] = run.planned_at
         alike[run.tenant, run.id.partition("@")[0], run.job, run.trigger, run.business_date].append(place)
+        endings[_UNFINISHED if run.finished_at is None else int(run.finished_at // ENDING_SECONDS)].append(place)
         for each in _terms_of(run):
             places[each].append(place)
     for (tenant, *values), own in alike.items():
         for kind, value in zip(("name", "job", "trigger", "date", "tenant"), (*values, ""), strict=True):
             places[term(tenant, kind, value)] += own
+
+    def posting(own: list[int]) -> tuple[int, int, bytes]:
+        planned = [times[place] for place in own]
+        return math.floor(min(planned)), math.ceil(max(planned)), _pack(own)
+
     buckets: defaultdict[int, dict[int, tuple[int, int, bytes]]] = defaultdict(dict)
     for each, own in places.items():
-        planned = [times[place] for place in own]
-        buckets[each % BUCKETS][each] = math.floor(min(planned)), math.ceil(max(planned)), _pack(own)
+        for bucket in range(BUCKETS) if each == CROWDED else (each % BUCKETS,):
+            buckets[bucket][each] = posting(own)
+    buckets[ENDINGS] = {stretch: posting(own) for stretch, own in endings.items()}
     return {bucket: msgspec.msgpack.encode(postings) for bucket, postings in buckets.items()}
 
 
-def hits_in(block: int, bucket: bytes, terms: Iterable[int]) -> Iterator[Hits]:
+def buckets_of(terms: Terms) -> set[int]:
+    return {ENDINGS} if isinstance(terms, EndedSince) else {each % BUCKETS for each in terms if each != CROWDED}
+
+
+def hits_in(block: int, bucket: bytes, terms: Terms) -> Iterator[Hits]:
     postings = _read_bucket(bucket)
+    if isinstance(terms, EndedSince):
+        terms = {stretch for stretch in postings if stretch >= terms.at // ENDING_SECONDS}
     for each in terms:
         if each in postings:
             earliest, latest, packed = _read_posting(postings[each])

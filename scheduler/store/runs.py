@@ -275,6 +275,7 @@ def ask_missed_stretches(tx: Tx, tenant: str, schedule: str, first: float, last:
 def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
     """The id of a `new` run must be free, or the transaction fails."""
     ended, entering, moved, leaving, now = [], [], [], [], tx.now
+    note_changes(tx, [run.number for run in changed if not run.stored_live])
     for run in changed:
         if run.finished:
             trouble = _NO_TROUBLE if run.state == State.SUCCEEDED else _trouble(run)
@@ -291,7 +292,6 @@ def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
         _insert_run(tx, list(map(_new_row, changed)))
     else:
         _reopen(tx, [(None, None, None, None, *_reopened_row(run)) for run in entering])
-    note_changes(tx, [run.number for run in (changed if new else entering)])
     _update_live(tx, moved)
     _insert_live(tx, [(*_live_row(run), lane_of(run), is_parked(run, now), next_check(run, now)) for run in entering])
     tx.write(_DELETE_LIVE, numbers=leaving)

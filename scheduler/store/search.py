@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, delete, func, literal_column, select
 
-from ..rules.search import BLOCK, BUCKETS, Hits, Searchable, hits_in, make_buckets
+from ..rules.search import BLOCK, ENDINGS, Hits, Searchable, Terms, buckets_of, hits_in, make_buckets
 from .bulk import Insert, among, first_value
 from .queries import columns
-from .tables import runs, search_blocks, search_changes, search_terms
+from .tables import live, runs, search_blocks, search_changes, search_terms
 from .transaction import Tx
 
 RUNS_AT_ONCE = 256  # that are in memory with their parameters
@@ -26,6 +26,7 @@ class Built(NamedTuple):
     replaces: int | None  # the version that the snapshot had
     changes: Sequence[int]  # the notes that it takes care of
     runs: int
+    unfinished: int
     buckets: dict[int, bytes]
 
 
@@ -54,7 +55,7 @@ def in_block(number: ColumnElement[int], block: int | ColumnElement[int]) -> Col
 
 
 def note_changes(tx: Tx, numbers: Iterable[int]) -> None:
-    """These runs are new, or have other parameters. Notes are only ever added, so no turn waits for another."""
+    """These runs are new, or change after their end. Notes are only ever added, so no turn waits for another."""
     _note(tx, [(block,) for block in {number // BLOCK for number in numbers}])
 
 
@@ -63,8 +64,8 @@ def unindexed(tx: Tx) -> list[int]:
     return sorted(tx.values(_UNINDEXED))
 
 
-def find(tx: Tx, wanted: Sequence[Sequence[int]]) -> list[Hits]:
-    """The runs that may have a term out of each of these lists."""
+def find(tx: Tx, wanted: Sequence[Terms]) -> list[Hits]:
+    """The runs that may have a term out of each of these."""
     common = _with_any(tx, wanted[0])
     for terms in wanted[1:]:
         own = _with_any(tx, terms) if common else {}
@@ -73,9 +74,9 @@ def find(tx: Tx, wanted: Sequence[Sequence[int]]) -> list[Hits]:
     return [hits for hits in common.values() if hits.places]
 
 
-def _with_any(tx: Tx, terms: Sequence[int]) -> dict[int, Hits]:
+def _with_any(tx: Tx, terms: Terms) -> dict[int, Hits]:
     found: dict[int, Hits] = {}
-    for bucket in {term % BUCKETS for term in terms}:
+    for bucket in buckets_of(terms):
         for block, postings in tx.rows(_BUCKETS, bucket=bucket):
             for hits in hits_in(block, postings, terms):
                 found[block] = hits.union(found.get(block, hits))
@@ -83,25 +84,33 @@ def _with_any(tx: Tx, terms: Sequence[int]) -> dict[int, Hits]:
 
 
 def thinned(tx: Tx, first: int, count: int) -> tuple[list[int], int]:
-    """Of some blocks from `first` on, those that have lost over half their runs. Also gives where to go on."""
-    left = select(func.count()).where(in_block(runs.c.number, _b.block)).scalar_subquery()
-    rows = tx.rows(select(_b.block, 2 * left < _b.runs).where(_b.block >= first).order_by(_b.block).limit(count))
+    """Of some blocks from `first` on, those that have lost over half their runs, or half their unfinished ones.
+
+    Also gives where to go on.
+    """
+    kept, open_ = (
+        select(func.count()).where(in_block(each.c.number, _b.block)).scalar_subquery() for each in (runs, live)
+    )
+    is_thin = (2 * kept < _b.runs) | (2 * open_ < _b.unfinished)
+    rows = tx.rows(select(_b.block, is_thin).where(_b.block >= first).order_by(_b.block).limit(count))
     return [block for block, thin in rows if thin], rows[-1].block + 1 if len(rows) == count else 0
 
 
 def build(tx: Tx, block: int) -> Built:
     query = columns(runs, Searchable._fields).where(in_block(runs.c.number, block))
-    count = 0
+    count = unfinished = 0
 
     def read() -> Iterator[Searchable]:
-        nonlocal count
+        nonlocal count, unfinished
         with tx.execute(query.execution_options(yield_per=RUNS_AT_ONCE)) as result:
             for rows in result.partitions():
                 count += len(rows)
-                yield from map(Searchable._make, rows)
+                found = list(map(Searchable._make, rows))
+                unfinished += sum(run.finished_at is None for run in found)
+                yield from found
 
     changes, buckets = tx.values(select(_changed.number).where(_changed.block == block)), make_buckets(read())
-    return Built(block, tx.value(_VERSION, block=block), changes, count, buckets)
+    return Built(block, tx.value(_VERSION, block=block), changes, count, unfinished, buckets)
 
 
 def save(tx: Tx, built: Built) -> None:
@@ -111,9 +120,9 @@ def save(tx: Tx, built: Built) -> None:
     tx.execute(delete(search_changes).where(among(_changed.number, "numbers")), numbers=list(built.changes))
     if built.replaces is not None:
         tx.execute(delete(search_blocks).where(_b.block == built.block))
-        tx.execute(delete(search_terms).where(_t.bucket.in_(range(BUCKETS)), _t.block == built.block))
+        tx.execute(delete(search_terms).where(_t.bucket.in_(range(ENDINGS + 1)), _t.block == built.block))
     if built.runs:
-        _put_block(tx, [(built.block, secrets.randbits(62), built.runs)])
+        _put_block(tx, [(built.block, secrets.randbits(62), built.runs, built.unfinished)])
         _put_terms(tx, [(bucket, built.block, postings) for bucket, postings in built.buckets.items()])
 
 

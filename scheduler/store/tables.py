@@ -464,6 +464,7 @@ search_blocks = Table(
     Column("block", Number, primary_key=True, autoincrement=False),
     _required("version", BigInteger),
     _required("runs", Integer),
+    _required("unfinished", Integer),
 )
 
 search_terms = Table(
@@ -502,7 +503,7 @@ bulk_actions = Table(
     sqlite_autoincrement=True,
 )
 
-# The runs that were counted for a bulk action, until it is over.
+# The runs that were counted for a bulk action.
 bulk_shares = Table(
     "bulk_shares",
     metadata,

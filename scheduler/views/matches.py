@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from math import inf
 from random import Random
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, and_, case, func, or_, select
+from sqlalchemy import ColumnElement, Table, Text, and_, case, cast, func, or_, select
 
 from ...config import answers as a
 from ..rules.run import run_id
@@ -16,6 +15,7 @@ from ..rules.states import Trigger
 from ..store import search
 from ..store.bulk import among_numbers
 from ..store.tables import live, runs
+from ..store.transaction import remembered
 from .run_filter import Conditions, RunFilter, conditions, needs_search, terms
 from .view import View, begins_with
 
@@ -42,27 +42,28 @@ class Matches:
         if not self.searched:
             yield from self._ranges(by_id)
             return
-        wanted, hits = self.wanted, [each for each in self._hits if each.earliest <= until]
-        many = sum(each.size for each in hits if each.latest < inf) > FEW_HITS
-        tables = [live] * bool(wanted.unfinished and not many) + [runs] * bool(wanted.finished)
-        if wanted.unfinished and many:
-            yield Part(live, conditions(self.view, live, wanted))
-        if many and wanted.finished and not wanted.has_successes:
-            hits = only(hits, self._troubled(hits))
-        for batch in _batches(hits):
+        tables = self._tables
+        if live in tables and self.wanted.has_successes and self._are_many:  # few of which are unfinished
+            tables.remove(live)
+            yield Part(live, conditions(self.view, live, self.wanted))
+        for batch in _batches(each for each in self._likely if each.earliest <= until and tables):
             numbers = [number for each in batch if each.places != EVERY_PLACE for number in each.numbers()]
             whole = [each.block for each in batch if each.places == EVERY_PLACE]
             for table in tables:
                 yield self._among(table, numbers, whole)._replace(latest=batch[0].latest)
 
     def total(self) -> a.Total:
-        total = 0
+        """Troubled and unfinished runs are counted to the last, unless a search has to look at each."""
+        capped, total = self.wanted.has_successes or self.searched, 0
+        if self.searched and sum(each.size for each in self._likely) > 2 * MOST_COUNTED:
+            estimate, is_sure = self._estimate
+            if is_sure and estimate > 2 * MOST_COUNTED:
+                return {"total": estimate, "estimated": True}
         for table, own, *_ in self.parts(by_id=bool(self.wanted.schedule)):
-            found = select(table.c.number).where(*own)
-            found = found.limit(MOST_COUNTED + 1 - total) if self.wanted.has_successes else found
+            found = select(table.c.number).where(*own).limit(MOST_COUNTED + 1 - total if capped else None)
             total += self.view.tx.value(select(func.count()).select_from(found.subquery()))
-            if self.wanted.has_successes and total > MOST_COUNTED:
-                return {"total": max(total, self._estimate()), "estimated": True}
+            if capped and total > MOST_COUNTED:
+                return {"total": max(total, self._estimate[0]), "estimated": True}
         return {"total": total, "estimated": False}
 
     def _ranges(self, by_id: bool) -> Iterator[Part]:
@@ -89,22 +90,35 @@ class Matches:
         if self.wanted.since is not None:
             yield table.c.id >= run_id(name, int(self.wanted.since)).removesuffix("Z")
 
-    @cached_property
+    @remembered
     def _hits(self) -> list[Hits]:
         since, until = self.wanted.since or -inf, inf if self.wanted.until is None else self.wanted.until
         found = search.find(self.view.tx, terms(self.view, self.wanted))
         within = (each for each in found if each.latest >= since and each.earliest <= until)
         return sorted(within, key=lambda each: (each.latest, each.block), reverse=True)
 
-    def _troubled(self, hits: Sequence[Hits]) -> Iterable[int]:
-        """Those that match as far as their own index can tell."""
+    @remembered
+    def _are_many(self) -> bool:
+        return sum(each.size for each in self._hits if each.latest < inf) > FEW_HITS
+
+    @remembered
+    def _likely(self) -> list[Hits]:
+        """Of many hits, if no success is wanted, those that are unfinished or that the index of troubled runs has."""
+        if self.wanted.has_successes or not self._are_many:
+            return self._hits
+        indexed = [each for each in self._hits if each.latest < inf]
+        since, until = min(each.earliest for each in indexed), indexed[0].latest
         unsearched = replace(self.wanted, date=None, params=(), key=None, parent=None, schedule=None)
-        query = select(runs.c.number).where(*conditions(self.view, runs, unsearched))
-        if indexed := [each for each in hits if each.latest < inf]:
-            span = runs.c.planned_at.between(min(each.earliest for each in indexed), indexed[0].latest)
-            yield from self.view.tx.values(query.where(span))
-        for each in hits[: len(hits) - len(indexed)]:
-            yield from each.numbers()
+        numbers: list[int] = []
+        for table in self._tables:
+            listed = select(func.aggregate_strings(cast(table.c.number, Text), " "))  # a row for each would be slow
+            own = *conditions(self.view, table, unsearched), table.c.planned_at.between(since, until)
+            numbers += map(int, (self.view.tx.value(listed.where(*own)) or "").split())
+        return self._hits[: -len(indexed)] + only(indexed, numbers)
+
+    @property
+    def _tables(self) -> list[Table]:
+        return [table for table, states in ((runs, self.wanted.finished), (live, self.wanted.unfinished)) if states]
 
     def _among(self, table: Table, numbers: list[int], blocks: Sequence[int] = ()) -> Part:
         number = table.c.number
@@ -113,17 +127,19 @@ class Matches:
         # Within a CASE, the conditions cannot tempt the planner to any other index than that of the numbers.
         return Part(table, [or_(*chosen), case((and_(*conditions(self.view, table, self.wanted)), 1)) == 1])
 
-    def _estimate(self) -> int:
-        """The hits, by the share of a sample of them that does match. It has two digits."""
-        hits, dice = self._hits, Random(0)
+    @remembered
+    def _estimate(self) -> tuple[int, bool]:
+        """The hits by the share of a sample that matches, to two digits, and whether that share is large."""
+        hits, dice = self._likely, Random(0)
         sizes = [each.size for each in hits]
         sample = dice.choices(hits, sizes, k=SAMPLED_BLOCKS) if hits else []
         numbers = [number for each in sample for number in dice.choices(each.numbers(), k=SAMPLED_OF_EACH)]
         matching: set[int] = set()
-        for table in [runs] + [live] * bool(self.wanted.unfinished):
+        for table in self._tables:
             matching.update(self.view.tx.values(select(table.c.number).where(*self._among(table, numbers).conditions)))
-        estimate = sum(sizes) * sum(number in matching for number in numbers) // max(1, len(numbers))
-        return round(estimate, 2 - len(str(estimate)))
+        found = sum(number in matching for number in numbers)
+        estimate = sum(sizes) * found // max(1, len(numbers))
+        return round(estimate, 2 - len(str(estimate))), found > len(numbers) / 5
 
 
 def _batches(hits: Iterable[Hits]) -> Iterator[list[Hits]]:

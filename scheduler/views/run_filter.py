@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import JSON, ColumnElement, Table, Text, and_, case, cast, func, literal, or_, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from ..rules.search import param_terms, spellings, term
+from ..rules.search import EndedSince, Terms, param_terms, spellings, term
 from ..rules.states import FINISHED, UNFINISHED, State
 from ..store import scoping
 from ..store.renames import belongs_to
@@ -89,30 +89,34 @@ def conditions(view: View, table: Table, wanted: RunFilter) -> Conditions:
 
 
 def _has(view: View, stored: ColumnElement[str], name: str, values: list[str]) -> ColumnElement[bool]:
-    """Whether a field of stored JSON is spelled as one of these. Only rows that hold such a text are parsed."""
+    """Whether a field of stored JSON is spelled as one of these. Only a text with tables inside it is parsed."""
     path, position = name.split("."), func.strpos if view.tx.on_postgresql else func.instr
-    holds = or_(*(position(stored, f'"{path[-1]}":{each}') > 0 for each in values))
+    fields = [f'"{path[-1]}":{each}{end}' for each in values for end in (("",) if each[-1] == '"' else ",}")]
+    holds = or_(*(position(stored, field) > 0 for field in fields))
     if view.tx.on_postgresql:  # which refuses to parse a NUL, wherever it stands
         field = cast(func.replace(stored, r"\u0000", r"\u0001"), JSON).op("#>")(literal(path, ARRAY(Text)))
-        return and_(holds, cast(field, Text).in_([each.replace(r"\u0000", r"\u0001") for each in values]))
-    # Asked for one path, SQLite gives the value and not its spelling. For a field that is missing it gives null.
-    at = "$" + "".join(f'."{step}"' for step in path)
-    twice = func.json_extract(stored, at, at).in_([f"[{each},{each}]" for each in values])
-    return and_(holds, twice, func.json_type(stored, at).is_not(None))
+        parsed = and_(cast(field, Text).in_([each.replace(r"\u0000", r"\u0001") for each in values]))
+    else:  # Asked for one path, SQLite gives the value and not its spelling. For a field that is missing it gives null.
+        at = "$" + "".join(f'."{step}"' for step in path)
+        twice = func.json_extract(stored, at, at).in_([f"[{each},{each}]" for each in values])
+        parsed = and_(twice, func.json_type(stored, at).is_not(None))
+    return and_(holds, or_(stored.not_like("_%{%"), parsed) if len(path) == 1 else parsed)
 
 
 def needs_search(view: View, wanted: RunFilter) -> bool:
     """Whether it asks for something that only the search index has."""
-    return bool(wanted.date or wanted.params or wanted.key or wanted.parent or view.scope.maker)
+    ended = wanted.ended_since is not None and wanted.has_successes
+    return bool(wanted.date or wanted.params or wanted.key or wanted.parent or view.scope.maker or ended)
 
 
-def terms(view: View, wanted: RunFilter) -> list[list[int]]:
-    """A run that matches has one term out of each list. The rarest tend to come first."""
+def terms(view: View, wanted: RunFilter) -> list[Terms]:
+    """A run that matches has one term out of each. The rarest tend to come first."""
     tenant = view.tenant
-    found = [param_terms(tenant, name, value) for name, value in wanted.params]
+    found: list[Terms] = [param_terms(tenant, name, value) for name, value in wanted.params]
     facts = {"key": wanted.key, "parent": wanted.parent, "actor": view.scope.maker, "date": wanted.date}
     facts |= {"job": wanted.job, "trigger": wanted.trigger}
-    found += [[term(tenant, kind, value)] for kind, value in facts.items() if value]
+    found += [{term(tenant, kind, value)} for kind, value in facts.items() if value]
     if wanted.schedule:
-        found.append([term(tenant, "name", name) for name in view.names_of(wanted.schedule)])
-    return found or [[term(tenant, "tenant")]]
+        found.append({term(tenant, "name", name) for name in view.names_of(wanted.schedule)})
+    found = found or [{term(tenant, "tenant")}]
+    return found if wanted.ended_since is None else [EndedSince(wanted.ended_since), *found]

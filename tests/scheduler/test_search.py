@@ -14,7 +14,7 @@ from jobfabric.scheduler.service.indexer import Indexer
 from jobfabric.scheduler.store import search, tables
 from jobfabric.scheduler.views import RunFilter, matches
 from tests.scheduler.office import embedded, seconds
-from tests.scheduler.test_families import a_parent, enqueue
+from tests.scheduler.test_families import a_parent, end, enqueue
 
 JOBS = ("g/j", "g/k")
 REASONS = ("OSError: Connection REFUSED by db-{}", "ValueError: order {} is 100% Überfällig")
@@ -68,6 +68,7 @@ def a_filter(dice, now):
         "error": ("refused", "ÜBERFÄLLIG 100%", "refused order", "_"),
         "since": (now - 86400,),
         "until": (now - 40_000,),
+        "ended_since": (now - 1, now + 1),
     }
     return {name: dice.choice(choices[name]) for name in dice.sample(sorted(choices), dice.randrange(1, 4))}
 
@@ -83,6 +84,7 @@ def fits(run, wanted):
         ),
         "since": lambda at: seconds(run["planned_at"]) >= at,
         "until": lambda at: seconds(run["planned_at"]) <= at,
+        "ended_since": lambda at: run["finished_at"] and seconds(run["finished_at"]) >= at,
     }
     return all(tests[name](value) for name, value in wanted.items())
 
@@ -179,6 +181,22 @@ async def test_a_backfilled_run_is_found_by_its_new_parameters_under_a_new_name(
         assert await ids(office.reader, schedule="t", params=[("rate", "2")]) == ["s@20270301T100000Z"]
         assert await ids(office.reader, schedule="s", date="2027-03-01") == []
         await index(office.fabric)
+
+
+@embedded
+async def test_a_run_is_found_by_an_end_that_came_after_it_was_indexed(office):
+    fabric = office.fabric
+    await office.hire()
+    early, failed = [(await office.admin.enqueue([Request("g/j")]))[0] for _ in range(2)]
+    await fabric.settle()
+    await end(office, early)
+    await office.finish("failed")
+    (delayed,) = await office.admin.enqueue([Request("g/j", delay=3600)])
+    await index(fabric)
+    await office.outage_until("03-01 12:00")
+    assert await ids(office.reader, ended_since=office.at("03-01 11:00")) == [delayed]
+    await office.admin.resolve(failed, "succeeded")
+    assert await ids(office.reader, ended_since=office.at("03-01 11:00")) == [delayed, failed]
 
 
 @embedded

@@ -75,6 +75,7 @@ def _prepare_search() -> None:
         sa.Column("block", Number, primary_key=True, autoincrement=False),
         _required("version", sa.BigInteger()),
         _required("runs", sa.Integer()),
+        _required("unfinished", sa.Integer()),
     )
     op.create_table(
         "search_terms",
