@@ -30,7 +30,7 @@ class RunQuery(BaseModel):
     until: Annotated[str | None, _text("Planned up to this instant, or this long ago.")] = None
     ended_since: Annotated[str | None, _text("Ended from this instant on, or this long ago.")] = None
     date: Annotated[str | None, _text("The business date, as in 2027-09-30.")] = None
-    param: Annotated[list[str] | None, _text("As in customer=7 or order.id=7. Repeat it for more.", MOST_PARAMS)] = None
+    param: Annotated[list[str] | None, Field(description="As in customer=7 or order.id=7. Repeat it for more.")] = None
     key: Annotated[str | None, _text("The key that they were enqueued with.", 2000)] = None
     parent: Annotated[str | None, _text("The id of the run that enqueued them.")] = None
     error: Annotated[str | None, _text("Words that are all in the reason why they did not succeed, in any case.")] = (
@@ -50,6 +50,8 @@ class RunQuery(BaseModel):
                 raise DefinitionError.at((name,), "it is empty; give a value, or leave it out")
 
     def read(self, now: float) -> RunFilter:
+        if len(self.param or ()) > MOST_PARAMS:
+            raise DefinitionError.at(("param",), f"a filter has at most {MOST_PARAMS} parameters")
         return RunFilter(
             schedule=self.schedule or None,
             job=self.job or None,

@@ -10,7 +10,7 @@ from ...scheduler.views.view import instant
 from ..api.responses import STATUS_HEADERS
 from ..api.state import STATE
 from ..schemas import parameter_schema, plain, properties, references, type_name
-from ..wording import as_text, channel_health, counted, differences, lock_sentence
+from ..wording import as_text, bulk_sentence, channel_health, counted, differences, lock_sentence, tally
 from .display import duration, first_line, in_utc, label, look, rule_of, split_at_times, wall_time
 from .forms.fields import Field
 from .remedies import reworded
@@ -25,6 +25,7 @@ HEADERS = {
 
 _FILTERS = (
     as_text,
+    bulk_sentence,
     channel_health,
     counted,
     duration,
@@ -34,6 +35,7 @@ _FILTERS = (
     lock_sentence,
     reworded,
     split_at_times,
+    tally,
     wall_time,
 )
 _GLOBALS = (Field, differences, look, parameter_schema, plain, properties, references, rule_of, type_name)

@@ -54,6 +54,11 @@ class BulkCounted(BulkCount):
     id: int | None  # of the bulk action to start; none for a dry run, or if no run was counted
 
 
+class BulkPreview(BulkCounted):
+    summary: list[str]  # the count in words, a line each
+    cautions: list[str]  # what a person should know before they start it
+
+
 class BulkAction(TypedDict):
     id: int
     action: BulkVerb

@@ -22,7 +22,7 @@ from ..store import families, plans, records, undone
 from .prepared import ask_prepared, take_back
 from .turn import Turn
 
-STRETCH = "stand for several missed firings"
+STRETCH = "stand for several firings, which only a backfill runs"
 
 
 class Refusal(NamedTuple):

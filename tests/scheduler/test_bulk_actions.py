@@ -197,7 +197,10 @@ async def test_a_stretch_of_missed_firings_is_left_to_a_backfill(office):
     office.outcome = None
     await office.outage_until("03-01 15:01")
     counted = await count(office, "retry", states=["missed"])
-    assert (counted["total"], counted["not_counted"]) == (0, {"stand for several missed firings": 1})
+    assert (counted["total"], counted["not_counted"]) == (
+        0,
+        {"stand for several firings, which only a backfill runs": 1},
+    )
     assert (await act(office, "resolve", "failed", undone=True), await office.alerts()) == ((1, {}), {})
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from ....config import answers as a
 from ....config.enqueues import Text
 from ....scheduler.bulk_actions import BulkActions
+from ...wording import bulk_cautions, counted, tally
 from ..access import AnyRole, ScopedOperator, ScopedViewer
 from ..bodies import Fields
 from ..polling import poll
@@ -35,7 +36,7 @@ async def list_causes(caller: AnyRole, wanted: RunQuery, limit: Limit = 20) -> a
 
 
 @router.post("/bulk-actions")
-async def count_for_bulk_action(caller: ScopedOperator, wanted: RunQuery, body: BulkRequest) -> a.BulkCounted:
+async def count_for_bulk_action(caller: ScopedOperator, wanted: RunQuery, body: BulkRequest) -> a.BulkPreview:
     """Count the runs that the filters find, and note which they are. Nothing happens to them until it is started.
 
     Without `state` or `cause`, a retry or resolve takes the runs that failed or timed out, or with `undone` all but the
@@ -44,7 +45,16 @@ async def count_for_bulk_action(caller: ScopedOperator, wanted: RunQuery, body: 
     wanted.refuse_blanks()
     options = {"outcome": body.outcome, "note": body.note}
     actions, found = BulkActions(caller.operator), wanted.read(caller.scheduler.now())
-    return await actions.count(body.action, found, wanted.given, dry_run=body.dry_run, **options)
+    count = await actions.count(body.action, found, wanted.given, dry_run=body.dry_run, **options)
+    return {**count, "summary": _summary(count, body), "cautions": bulk_cautions(count, body.action)}
+
+
+def _summary(count: a.BulkCount, body: BulkRequest) -> list[str]:
+    if not count["total"]:
+        return [f"No run to {body.action}."]
+    how, width = f"{body.action} as {body.outcome}" if body.outcome else body.action, len(f"{count['total']:,}")
+    jobs = [f"  {runs:>{width},}  {job}" for job, runs in count["jobs"].items()]
+    return [f"{counted(count['total'], 'run')} to {how}: {tally(count['states'])}.", *jobs]
 
 
 @router.get("/bulk-actions")

@@ -3,13 +3,12 @@
 import sys
 import time
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ....config import answers
-from ...wording import bulk_cautions, bulk_sentence, counted, tally
+from ...wording import bulk_sentence, counted, tally
 from .base import chosen_tenant, connect
 from .options import F
 from .output import Styled, print_fields, print_json, print_table, progress_bar, say, state, warn
@@ -55,29 +54,16 @@ def act_on_all(
     if as_json and count["id"] is None:
         print_json(count)
         return
-    _print_count(count, action, asked.get("outcome"), err=as_json)
+    hint = ["To take those too, name their states with --state."] * any(
+        why[:4] == "are " for why in count["not_counted"]
+    )
+    say("\n".join([*count["summary"], *count["cautions"], *hint]), err=as_json)
     if (bulk_id := count["id"]) is None:
         return
     if not yes:
         _confirm(f"{action.title()} {'it' if count['total'] == 1 else 'them'}?")
     client.start_bulk(bulk_id)
     follow(client, bulk_id, as_json, wait)
-
-
-def _print_count(count: answers.BulkCounted, action: str, outcome: str | None, *, err: bool) -> None:
-    tell = partial(say, err=err)
-    if count["total"]:
-        how = f"{action} as {outcome}" if outcome else action
-        tell(f"{counted(count['total'], 'run')} to {how}: {tally(count['states'])}.")
-        width = len(f"{count['total']:,}")
-        for job, runs in count["jobs"].items():
-            tell(f"  {runs:>{width},}  {job}")
-    else:
-        tell(f"No run to {action}.")
-    for caution in bulk_cautions(count, action):
-        tell(caution)
-    if any(why.startswith("are ") for why in count["not_counted"]):
-        tell("To take those too, name the states with --state.")
 
 
 def _confirm(question: str) -> None:

@@ -64,7 +64,7 @@ class BulkCalls:
         note: str | None = None,
         dry_run: bool = False,
         **filters: Unpack[RunFilters],
-    ) -> Steps[answers.BulkCounted]:
+    ) -> Steps[answers.BulkPreview]:
         """Count the runs to retry, stop or resolve. `start_bulk` then acts on just those."""
         body = without_none(action=action, outcome=outcome, note=note, dry_run=dry_run)
         return send("POST", "bulk-actions", body, **as_query(filters))

@@ -42,8 +42,24 @@ function setStage(form, stage, words = "") {
   form.querySelector("[data-copies]")?.toggleAttribute("hidden", stage !== "done");
 }
 
+const countedIn = new WeakMap(); // by form, the id of the bulk action that it shows the count of
+
+/** The server notes which runs it has counted, and confirming starts the action on just those. */
+async function sendBulk(form, counting) {
+  if (!counting) {
+    await callApi("POST", `bulk-actions/${countedIn.get(form)}/start`);
+    form.closest("dialog")?.close();
+    return refresh();
+  }
+  const { id, summary, cautions } = await callApi(...form.dataset.api.split(" "), { body: bodyOf(form) });
+  countedIn.set(form, id);
+  form.querySelector("output").classList.toggle("warn", cautions.length > 0);
+  setStage(form, id ? "counted" : "ready", [...summary, ...cautions].join("\n"));
+}
+
 async function send(form, counting) {
   const { api, version, done = "", go, show } = form.dataset;
+  if (show === "bulk") return sendBulk(form, counting);
   const [method, path] = api.split(" ");
   const values = Object.fromEntries(new FormData(form));
   const body = method === "DELETE" ? undefined : bodyOf(form, counting ? { dry_run: true } : {});

@@ -22,7 +22,9 @@ NEEDS = {
     "/channels": "admin",
     "/parts/year/{name}": "admin",
 }
-OPERATING = re.compile(r"POST .*/(run|rerun|approve|reject|pause|resume|backfill|stop|retry|resolve|dismiss)")
+OPERATING = re.compile(
+    r"POST bulk-actions.*|POST .*/(run|rerun|approve|reject|pause|resume|backfill|stop|retry|resolve|dismiss)"
+)
 
 
 @pytest.fixture(scope="module")
