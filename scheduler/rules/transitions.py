@@ -26,6 +26,11 @@ def bind(run: Run, session: str, binding: int, now: float) -> None:
     run.move(State.STARTING, max(now, run.ready_at))
 
 
+def is_heeded(run: Run, session: str, binding: int) -> bool:
+    """Whether word of this attempt still counts. Each session numbers its own bindings, so both must agree."""
+    return run.binding == binding and run.session == session
+
+
 def report(run: Run, update: Update, now: float) -> None:
     """Take in what the worker says of the attempt that holds the run's binding."""
     given_up = run.state == State.WAITING or run.finished

@@ -31,7 +31,7 @@ def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], tak
     for report, _, checked in heard:
         session = report.session
         for part in report.logs:
-            if (run := found.get(part.run)) and run.binding == part.binding and run.session == session:
+            if (run := found.get(part.run)) and transitions.is_heeded(run, session, part.binding):
                 log_rows.append((run.number, run.attempts, part.part, _clean(part.text)))
         # A job that was given up for lost may still be at work, and counts on what it enqueues.
         parents = (found[number] for number in {item.run for item in report.enqueues} if number in found)
@@ -42,7 +42,7 @@ def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], tak
             elif item.run in own:
                 made.append((run_for_job(found[item.run], item, check, turn.now), item.replace))
         for update in report.updates:
-            if (run := found.get(update.run)) and run.binding == update.binding and run.session == session:
+            if (run := found.get(update.run)) and transitions.is_heeded(run, session, update.binding):
                 if update.stack:
                     log_rows.append((run.number, run.attempts, STACK_PART, _clean(update.stack[-MAX_STACK_CHARS:])))
                 _apply(turn, run, update)

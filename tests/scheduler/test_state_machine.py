@@ -25,6 +25,7 @@ BOUND = ("starting", "running", "stopping")
 class Attempt:
     """One binding, as its worker knows it."""
 
+    session: str
     binding: int
     began_at: float | None = None
     outcome: str | None = None
@@ -54,8 +55,8 @@ class RunMachine(RuleBasedStateMachine):
         self.now += seconds
 
     @precondition(lambda self: self.run.state == "waiting")
-    @rule(begins=st.booleans())
-    def a_scheduler_binds_it(self, begins):
+    @rule(session=st.sampled_from("ab"), begins=st.booleans())
+    def a_scheduler_binds_it(self, session, begins):
         assert not self.called_off
         assert self.run.ready_at >= PLANNED
         assert self.run.hold == (Hold.OVERLAP if self.must_wait else Hold.FREE)
@@ -63,8 +64,9 @@ class RunMachine(RuleBasedStateMachine):
         transitions.free(self.run, self.now)
         self.now = max(self.now, self.run.ready_at)
         self.must_wait = False
-        self.attempts.append(Attempt(len(self.attempts) + 1))
-        transitions.bind(self.run, "worker", len(self.attempts), self.now)
+        binding = 1 + sum(each.session == session for each in self.attempts)
+        self.attempts.append(Attempt(session, binding))
+        transitions.bind(self.run, session, binding, self.now)
         if begins:
             self.begin(self.attempts[-1])
 
@@ -88,7 +90,7 @@ class RunMachine(RuleBasedStateMachine):
 
     def begin(self, attempt):
         attempt.began_at = self.now
-        self.sent.append(Update(1, attempt.binding, "running", self.now))
+        self.sent.append((attempt, Update(1, attempt.binding, "running", self.now)))
 
     @precondition(under_way)
     @rule(data=st.data(), retry=st.booleans(), arrives=st.booleans())
@@ -98,21 +100,22 @@ class RunMachine(RuleBasedStateMachine):
         if attempt.began_at is not None:
             outcomes = [*FAILURES, "succeeded", "stopped", "skipped", "lost", *["interrupted"] * self.policy.window]
         attempt.outcome, attempt.retry = data.draw(st.sampled_from(outcomes)), retry
-        self.sent.append(Update(1, attempt.binding, attempt.outcome, attempt.began_at, self.now, retry=retry))
+        update = Update(1, attempt.binding, attempt.outcome, attempt.began_at, self.now, retry=retry)
+        self.sent.append((attempt, update))
         if arrives:
-            self.deliver(self.sent[-1])
+            self.deliver(attempt, update)
 
     @precondition(lambda self: self.sent)
     @rule(data=st.data())
     def an_update_arrives(self, data):
-        self.deliver(data.draw(st.sampled_from(self.sent)))
+        self.deliver(*data.draw(st.sampled_from(self.sent)))
 
-    def deliver(self, update):
-        run, attempt = self.run, self.attempts[update.binding - 1]
-        if run.binding != update.binding:
+    def deliver(self, attempt, update):
+        run = self.run
+        if not transitions.is_heeded(run, attempt.session, update.binding):
             assert attempt.heard or attempt is not self.attempts[-1]
             return
-        assert not attempt.heard
+        assert attempt is self.attempts[-1] and not attempt.heard
         was_bound, was_finished = run.state in BOUND, run.finished
         transitions.report(run, update, self.now)
         attempt.given_up |= was_bound and update.state == "lost"
@@ -161,7 +164,7 @@ class RunMachine(RuleBasedStateMachine):
     @invariant()
     def a_bound_run_has_a_binding_that_a_worker_can_still_end(self):
         if self.run.state in BOUND:
-            assert self.run.binding == len(self.attempts)
+            assert (self.run.session, self.run.binding) == (self.attempts[-1].session, self.attempts[-1].binding)
 
     @invariant()
     def a_run_that_was_called_off_never_waits_again(self):
