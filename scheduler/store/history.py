@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, update
+from sqlalchemy import bindparam, delete
 
 from ...broker.bus import HistoryMessage
 from ...broker.events import Event, RunEvent, WorkerEvent
 from ...broker.messages import MAX_MESSAGE_BYTES, MAX_REASON_CHARS
 from ..rules.states import UNFINISHED
+from . import hot
 from .bulk import Insert, among
 from .queries import Query, change, columns
 from .tables import history, outbox, publisher
@@ -33,6 +34,7 @@ _messages = msgspec.msgpack.Decoder(list[tuple[str, bytes]])
 
 
 class Publishing(NamedTuple):
+    id: int
     position: int  # all history up to here has reached the bus
     last_position: int
     holder: str  # the scheduler that is publishing
@@ -54,8 +56,8 @@ class Posted(NamedTuple):
 
 
 _o = outbox.c
-_PUBLISHING = Query(columns(publisher, Publishing._fields), Publishing, "wait")
-_SAVE = change(update(publisher).values({name: bindparam(f"new_{name}") for name in Publishing._fields}))
+_PUBLISHING = Query(hot.single(columns(publisher, Publishing._fields), publisher), Publishing, "wait")
+_save = hot.HotUpdate(publisher, ("position", "last_position", "holder", "held_until", "id"))
 _OUTBOX = Query(
     columns(outbox, Posted._fields).where(_o.number > bindparam("after")).order_by(_o.number).limit(ROWS_AT_ONCE),
     Posted,
@@ -104,7 +106,7 @@ def advance(tx: Tx, after: int, holder: str | None = None, sent: int = 0) -> Adv
         else:
             unsent = Later(lambda: _messages_in(Batch(position, row.batch) for position, row in rows))
     if new != old:
-        tx.write(_SAVE, **{f"new_{name}": value for name, value in new._asdict().items()})
+        _save(tx, [(new.position, new.last_position, new.holder, new.held_until, new.id)])
     return Advanced(numbers, unsent)
 
 

@@ -72,9 +72,9 @@ class Records(Generic[T]):
 class Columns:
     """Writes some columns of many records."""
 
-    def __init__(self, table: Table, *names: str) -> None:
+    def __init__(self, table: Table, *names: str, update: type[Update] = Update) -> None:
         """The last name is the key."""
-        self._update = Update(table, names)
+        self._update = update(table, names)
         self._row = attrgetter(*names)
 
     def __call__(self, tx: Tx, records: Iterable[object]) -> None:

@@ -1,16 +1,17 @@
-"""Queries on workers' sessions, and on the runs that are bound to them. `records.sessions` reads them by id."""
+"""Queries on workers' sessions, and on the runs that are bound to them."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text
 
 from ..rules.run import EVERY_PAUSE, Run
 from ..rules.session import Session
-from . import records, runs, tables
+from . import hot, records, runs, tables
 from .bulk import Update, among_rows
 from .indexed import BOUND, LOST_AND_WAITING, PRESENT
-from .queries import Query, columns
+from .queries import Lock, Query, columns
 from .tables import live, sessions
 from .transaction import Later, Tx
 
@@ -22,8 +23,12 @@ class Binding(NamedTuple):
 
 
 _c, _rows, _own = tables.runs.c, records.sessions.select, live.c.session == bindparam("id")
-_PRESENT = Query(_rows.where(PRESENT), Session)
-_CLAIMING = Query(_rows.where(PRESENT, text("state = 'live' AND processes + shared + ahead > 0")), Session, "skip")
+_locks: tuple[Lock | None, ...] = (None, "wait", "skip")
+_BY_ID = {lock: Query(hot.by_ids(_rows, sessions, lock), Session) for lock in _locks}
+_PRESENT = Query(hot.all_in(_rows, sessions, PRESENT), Session)
+_CLAIMING = Query(
+    hot.all_in(_rows, sessions, PRESENT, text("state = 'live' AND processes + shared + ahead > 0")), Session
+)
 _HEARD_SINCE = Query(_rows.where(sessions.c.seen_at >= bindparam("since")), Session)
 _BOUND_RUNS = runs.live_query(runs.live_rows().where(_own, BOUND))
 _BINDINGS = Query(columns(live, Binding._fields).where(_own, BOUND), Binding)
@@ -42,15 +47,20 @@ save = records.Columns(
     *("state", "seen_at", "reported", "bound", "received", "void_through"),
     *("claimed_at", "processes", "shared", "ahead", "short"),
     "id",
+    update=hot.HotUpdate,
 )
 
 
+def ask(tx: Tx, ids: Iterable[str], lock: Lock | None = None) -> Later[dict[str, Session]]:
+    return tx.ask(_BY_ID[lock], keys=sorted(set(ids))).then(records.sessions.keyed)
+
+
 def ask_present(tx: Tx) -> Later[list[Session]]:
-    return tx.ask(_PRESENT)
+    return tx.ask(_PRESENT).then(lambda found: sorted(found, key=attrgetter("id")))
 
 
 def present(tx: Tx) -> list[Session]:
-    return tx.read(_PRESENT)
+    return ask_present(tx).get()
 
 
 def ask_claiming(tx: Tx) -> Later[list[Session]]:

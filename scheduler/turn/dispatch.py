@@ -9,7 +9,7 @@ from ..rules.lanes import Head, Taker, earliest, front, read_lane, room
 from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import State
-from ..store import records, runs, sessions, waiting
+from ..store import runs, sessions, waiting
 from ..store.transaction import Later
 from .endings import WoundUp, wind_up
 from .limits import Gatekeeper, Reading
@@ -81,7 +81,7 @@ class Dispatch:
             for lane, count in rank.items()
         }
         wanted = {taker.session.id for lane in self._next for taker in self._claimants(lane) if taker.session.has_room}
-        self._more_sessions = records.sessions.ask(turn.tx, wanted - locked.keys(), "skip")
+        self._more_sessions = sessions.ask(turn.tx, wanted - locked.keys(), "skip")
 
     def _claimants(self, lane: str) -> list[Taker]:
         return [taker for taker in self._takers.get(lane, ()) if taker.session.claims_at(self._horizon)]

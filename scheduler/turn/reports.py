@@ -9,7 +9,7 @@ from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import State
 from ..rules.undone import subject_of
-from ..store import alerts, follow_ups, kept_locks, plans, records, runs, sessions, unfinished
+from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
 from ..store.alerts import Alert
 from ..store.follow_ups import FollowUp
 from ..store.kept_locks import KeptLock
@@ -39,8 +39,8 @@ class Reports:
         self.runs: dict[int, Run] = {}  # all that were read, so that none is changed in two copies
         ids = list(dict.fromkeys(each.report.session for each in heard))
         # It waits for the oldest only, and holds nothing meanwhile, so two schedulers never wait for each other.
-        self._locked = records.sessions.ask(tx, ids[:1], "wait"), records.sessions.ask(tx, ids[1:], "skip")
-        self._others = records.sessions.ask(tx, ids[1:])
+        self._locked = sessions.ask(tx, ids[:1], "wait"), sessions.ask(tx, ids[1:], "skip")
+        self._others = sessions.ask(tx, ids[1:])
         turn.ask_sessions()
         self._named = {
             item.run

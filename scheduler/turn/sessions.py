@@ -91,7 +91,7 @@ def lock_sessions(turn: Turn, chosen: Callable[[Session], bool]) -> Later[list[S
         return [session for session in locked.values() if session.state in PRESENT and chosen(session)]
 
     ids = [id_ for id_, each in turn.sessions.items() if chosen(each)]
-    return records.sessions.ask(turn.tx, ids, "wait").then(still_chosen)
+    return sessions.ask(turn.tx, ids, "wait").then(still_chosen)
 
 
 def give_up(turn: Turn, chosen: Callable[[Session], bool], reason: str) -> None:

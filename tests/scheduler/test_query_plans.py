@@ -7,10 +7,13 @@ import gc
 import re
 from types import SimpleNamespace
 
+import psycopg
 import pytest
+from sqlalchemy import text
 
 import jobfabric.scheduler.notices  # noqa: F401, for its statements
 from jobfabric.scheduler import Request
+from jobfabric.scheduler.store import sessions
 from jobfabric.scheduler.store.bulk import Insert, Update
 from jobfabric.scheduler.store.link import Statement
 from jobfabric.scheduler.store.queries import Query
@@ -60,7 +63,7 @@ def declared():
     for each in objects:
         if type(each) is Query:
             statements.append(Statement(each.bind(True, True, Nulls())[0]))
-        elif type(each) in (Insert, Update):
+        elif issubclass(type(each), (Insert, Update)):
             each(SimpleNamespace(on_postgresql=True, queue=statements.append), [(None,)])
     return sorted({statement.sql for statement in statements if not any(words in statement.sql for words in RARE)})
 
@@ -84,7 +87,7 @@ def flaws(node, partial, limited=False):
     table, condition = node.get("Relation Name"), node.get("Index Cond", "")
     if "Join Filter" in node:
         yield f"joins row by row on {node['Join Filter']}"
-    elif node["Node Type"].endswith("Scan") and table and table not in SMALL:
+    elif node["Node Type"].endswith("Scan") and "TID Cond" not in node and table and table not in SMALL:
         narrow = node.get("Index Name") in partial or (limited and "Filter" not in node)
         if not narrow and set(re.findall(r"\(+(\w+)(?:, \w+\))? [<>=I]", condition)) <= {"tenant"}:
             yield f"reads all of {table} {condition} by {node.get('Index Name')}, for {node.get('Filter')}"
@@ -112,3 +115,24 @@ async def test_no_batch_is_joined_row_by_row_and_no_table_is_read_whole(scripted
     postgres.execute(setup.database_url, "ANALYZE")
     found |= await check()
     assert not found, "\n".join(sorted(found))
+
+
+async def test_a_long_snapshot_does_not_make_a_turn_visit_more_versions_of_hot_rows(scripted, setup):
+    """It counts the pages that a heartbeat's statements on its session touch."""
+
+    def pages(tx):
+        count = "SELECT pg_stat_get_xact_blocks_fetched('sessions'::regclass)"
+        before = tx.value(text(count))
+        asked = [sessions.ask(tx, [worker.name], lock) for lock in (None, "skip", "wait")]
+        found = [each.get()[worker.name] for each in asked] + sessions.present(tx) + sessions.ask_claiming(tx).get()
+        assert [each.reported for each in found] == [found[0].reported] * 5
+        sessions.save(tx, found[:1])
+        return tx.value(text(count)) - before
+
+    worker = await scripted.worker()
+    with psycopg.connect(setup.database_url) as backup:
+        backup.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").execute("SELECT count(*) FROM runs")
+        postgres.execute(setup.database_url, "UPDATE sessions SET pid = pid + 1;" * 1500, script=True)
+        (size,) = postgres.execute(setup.database_url, "SELECT pg_relation_size('sessions') / 8192")[0]
+        # One update in a page's worth checks the key against every version.
+        assert min([await scripted.database.parallel(pages) for _ in range(2)]) < 20 < size
