@@ -5,12 +5,14 @@ import random
 import time
 from functools import partial
 
+from ...broker.events import Event
 from ..store import search
 from ..store.database import Database
 
 LOOK_SECONDS = 5.0
 # The latest blocks that are left alone. Those that schedulers are still filling would only change again.
 LEFT_AT_REST, LEFT_IN_BURST = 4, 16
+BURST_EVENTS = 200  # of one turn
 BLOCKS_CHECKED = 10  # at each look, for what retention has left of them
 
 
@@ -19,6 +21,11 @@ class Indexer:
         self._database = database
         self._known: set[int] = set()
         self._check_from = 0
+        self._rushed_until = 0.0  # on the monotonic clock
+
+    def hear(self, events: list[Event]) -> None:
+        if len(events) >= BURST_EVENTS:
+            self._rushed_until = time.monotonic() + 1
 
     async def keep_up(self) -> None:
         await asyncio.sleep(LOOK_SECONDS)
@@ -27,6 +34,7 @@ class Indexer:
         thinned, self._check_from = await self._database.read(
             partial(search.thinned, first=self._check_from, count=BLOCKS_CHECKED)
         )
+        in_burst |= time.monotonic() < self._rushed_until
         due = behind[: -(LEFT_IN_BURST if in_burst else LEFT_AT_REST)] + thinned
         random.shuffle(due)  # so that schedulers seldom work on the same one
         until = time.monotonic() + 6 * LOOK_SECONDS

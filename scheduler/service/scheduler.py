@@ -126,7 +126,8 @@ class Scheduler:
         self.repeat(self._probe, self.lease / PROBES_PER_LEASE)
         self.repeat(self._check_conditions, min(CONDITIONS_SECONDS, self.lease / 3))
         self.repeat(self._end_frozen_turns, FROZEN_SECONDS / 3)
-        self.repeat(Indexer(self.database).keep_up, 0)
+        self.listeners.append((indexer := Indexer(self.database)).hear)
+        self.repeat(indexer.keep_up, 0)
         return self
 
     async def __aexit__(self, *_: object) -> None:
