@@ -114,3 +114,9 @@ def _by_key(side: object) -> dict[str, Any]:
     if isinstance(side, dict):
         return flatten(side)
     return {} if side is None else {"": side}
+
+
+def expected_remark(entry: answers.Expected) -> str:
+    """What sets a firing of the forecast apart."""
+    waits = f"after {', '.join(entry['waits_for'])}" if entry["waits_for"] else ""
+    return "; ".join(filter(None, (entry["note"], waits)))

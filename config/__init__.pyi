@@ -1,3 +1,4 @@
+from .blackouts import BlackoutDefinition as BlackoutDefinition
 from .calendars import CalendarDefinition as CalendarDefinition
 from .calendars import build_calendars as build_calendars
 from .calendars import calendar_from_stack as calendar_from_stack

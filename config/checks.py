@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from itertools import islice
 
 from ..timetable import Calendar, Timetable, TimetableError
+from .blackouts import BlackoutDefinition
 from .calendars import CalendarDefinition, build_calendars, no_such_calendar
 from .names import find_cycle
 from .problems import DefinitionError, Problem
@@ -51,6 +52,19 @@ def check_complete(definitions: _Calendars, schedules: _Schedules, now: datetime
         for name in names
     ]
     return [*expired, *doubts, *_calendars_run_out(calendars, now.date()), *_left_to_the_server(schedules)]
+
+
+def check_blackouts(blackouts: Mapping[str, BlackoutDefinition], schedules: _Schedules, now: datetime) -> list[Problem]:
+    """Raise DefinitionError for times that cannot be read or do not fit together. Returns the warnings."""
+    warnings = []
+    for name, each in blackouts.items():
+        if not next(each.build(name, now.timestamp()).spells(now.timestamp()), None):
+            warnings.append(Problem(("blackouts", name), "it is over, so it holds nothing"))
+        for other in (other for other in each.schedules or () if other not in schedules):
+            warnings.append(
+                Problem(("blackouts", name, "schedules"), f"{other!r} is not defined here; the server must have it")
+            )
+    return warnings
 
 
 def rename_problems(former: Mapping[str, str]) -> list[Problem]:

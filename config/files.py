@@ -17,7 +17,8 @@ from .key_lines import keys_by_line
 from .problems import MAX_SHOWN, DefinitionError, Problem, describe
 from .text import excerpt, read_text
 
-SECTIONS = ("calendars", "schedules")
+SECTIONS = ("calendars", "schedules", "blackouts")
+_ALWAYS = SECTIONS[:2]  # keys have blackouts only if there are any
 MAX_SOURCE = 200
 
 FilePath = str | PathLike[str]
@@ -33,9 +34,9 @@ def read_sources(*paths: FilePath) -> tuple[dict[str, Any], FileSources]:
     """As `read_keys`, and also what each file defines, by the name that the file has as a source."""
     keys, defined_in = _merge(paths)
     sources = {path: default_source([path]) for path in paths}
-    files: FileSources = {source: {section: [] for section in SECTIONS} for source in sources.values()}
+    files: FileSources = {source: {section: [] for section in _ALWAYS} for source in sources.values()}
     for (section, name), path in defined_in.items():
-        files[sources[path]][section].append(name)
+        files[sources[path]].setdefault(section, []).append(name)
     return keys, files
 
 
@@ -61,7 +62,7 @@ def is_file_here(source: str) -> bool:
 
 
 def _merge(paths: Iterable[FilePath]) -> tuple[dict[str, Any], dict[tuple[str, str], FilePath]]:
-    merged: dict[str, Any] = {section: {} for section in SECTIONS}
+    merged: dict[str, Any] = {section: {} for section in _ALWAYS}
     source: dict[tuple[str, str], FilePath] = {}
     for path in paths:
         problems = []
@@ -70,7 +71,7 @@ def _merge(paths: Iterable[FilePath]) -> tuple[dict[str, Any], dict[tuple[str, s
                 problems.append(misplaced(section))
                 continue
             for name, keys in entries.items():
-                if name in merged[section]:
+                if name in merged.setdefault(section, {}):
                     problems.append(Problem((section, name), f"also defined in {source[section, name]}; keep one"))
                 source[section, name] = path
                 merged[section][name] = _as_json(keys, (section, name), problems)
@@ -80,8 +81,10 @@ def _merge(paths: Iterable[FilePath]) -> tuple[dict[str, Any], dict[tuple[str, s
 
 
 def misplaced(section: str) -> Problem:
-    """The refusal of a top-level key that is no table of calendars or schedules."""
-    return Problem((section,), "expected tables headed [calendars.NAME] or [schedules.NAME], and nothing else")
+    """The refusal of a top-level key that is no table of calendars, schedules or blackouts."""
+    return Problem(
+        (section,), "expected tables headed [calendars.NAME], [schedules.NAME] or [blackouts.NAME], and nothing else"
+    )
 
 
 def locate(problems: Iterable[Problem], *paths: FilePath) -> str:

@@ -118,6 +118,7 @@ def _json_value(value: object, depth_left: int) -> object:
 
 Duration = Annotated[str, _duration(zero=True)]
 TimeLimit = Annotated[str, _duration(word="none")]
+Zone = Annotated[str, AfterValidator(_zone)]
 LowerCase = BeforeValidator(lower_case)
 
 
@@ -135,7 +136,7 @@ class ScheduleDefinition(Entry):
     when: Annotated[str | list[str], BeforeValidator(_when)] | None = Field(
         None, description='A time expression such as "at 18:30" or "*/15 * * * *", or a list of them.'
     )
-    zone: Annotated[str, AfterValidator(_zone)] | None = Field(None, description="An IANA time zone. Default UTC.")
+    zone: Zone | None = Field(None, description="An IANA time zone. Default UTC.")
     calendar: Annotated[str, named("calendar", or_empty=True)] | None = Field(
         None, description='The calendar that decides the days; "" for every day.'
     )
@@ -178,6 +179,11 @@ class ScheduleDefinition(Entry):
         None,
         description='How old a firing may be and still be caught up, or "forever". '
         "Default half the time to the next firing, and at least 5m; 1d for `once`.",
+    )
+    on_blackout: Annotated[Literal["catch_up", "skip", "run"], LowerCase] | None = Field(
+        None,
+        description="Firings in a blackout follow `catch_up` at its end (the default), or are skipped. "
+        "With run, the blackouts of the whole tenant do not hold it.",
     )
     start_within: TimeLimit | None = Field(
         None, description='Give up on a run that still waits this long after its planned time, or "none".'

@@ -10,6 +10,7 @@ from datetime import date
 from typing import Any
 
 _DAY_KEYS = {"dates", "date_ranges", "valid_until", "from", "to"}
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _WIDTH = 100
 _BARE_KEY = re.compile("[A-Za-z0-9_-]+")
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
@@ -46,7 +47,7 @@ def _key(key: str) -> str:
 
 def _value(value: Any, days: bool) -> str:
     if isinstance(value, str):
-        if days and value[:1].isdigit():
+        if days and _DAY.fullmatch(value):
             return date.fromisoformat(value).isoformat()
         return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", _quoted(value))
     if isinstance(value, list):

@@ -13,21 +13,22 @@ from .definitions.saving import Saved
 from .definitions.sources import Sources
 from .errors import Conflict, Refused
 from .rules.layers import Keys
+from .rules.moves import OneOff
 from .rules.scope import WHOLE, Scope
 from .rules.states import State
 from .service import Scheduler
 from .store.runs import find_run
-from .turn import acts, families, flow_acts
+from .turn import acts, families, flow_acts, one_offs
 from .turn.backfill import Backfill, Backfilled, backfill_some, cancel_some
 from .turn.enqueues import Request
 from .turn.limits import change_limit
 
 T = TypeVar("T")
-KindName = Literal["calendar", "schedule"]
+KindName = Literal["calendar", "schedule", "blackout"]
 
 MAX_REQUESTS = 10_000  # enqueued in one call, and so in one transaction
 
-_KINDS: dict[str, kinds.Kind[Any]] = {"calendar": kinds.CALENDAR, "schedule": kinds.SCHEDULE}
+_KINDS: dict[str, kinds.Kind[Any]] = {kind.word: kind for kind in (kinds.CALENDAR, kinds.SCHEDULE, kinds.BLACKOUT)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +118,29 @@ class Operator:
 
     async def resume(self, name: str | None) -> list[str]:
         return await self._define(lambda draft: pausing.resume(draft, self.tenant, name))
+
+    async def skip(self, name: str, first: float, last: float | None = None, *, note: str | None = None) -> OneOff:
+        """The firing at `first`, or the one from then to `last`."""
+        wish = one_offs.Wish(self.tenant, self.actor, name, first, last or first, None, note)
+        return await self.scheduler.act(partial(one_offs.skip_or_move, wish=wish))
+
+    async def move(
+        self,
+        name: str,
+        first: float,
+        last: float | None = None,
+        *,
+        to: Callable[[float], float],
+        note: str | None = None,
+    ) -> OneOff:
+        """`to` gives the new time for the firing's present one."""
+        wish = one_offs.Wish(self.tenant, self.actor, name, first, last or first, to, note)
+        return await self.scheduler.act(partial(one_offs.skip_or_move, wish=wish))
+
+    async def undo(self, name: str, first: float, last: float | None = None) -> OneOff:
+        """Take back a skip or a move."""
+        wish = one_offs.Wish(self.tenant, self.actor, name, first, last or first)
+        return await self.scheduler.act(partial(one_offs.undo, wish=wish))
 
     async def run_now(
         self,

@@ -70,13 +70,12 @@ class Blackout:
         if isinstance(self._begins, int):
             if self._end_of(self._begins) <= self._begins:
                 raise TimetableError("it would end no later than it begins; give a `to` after `from`", "to")
-            return
-        if self._begins.never_fires:
+        elif self._begins.never_fires:
             raise TimetableError("that time never comes; name a day that exists", "from")
-        start = self._begins.next_after(now)
+        start = self._begins if isinstance(self._begins, int) else self._begins.next_after(now)
         if start is not None and self._end_of(start) == LATEST:
             raise TimetableError("that time never comes, so the blackout would not end; name one that recurs", "to")
-        if isinstance(self._ends, timedelta) and self._ends.total_seconds() < _SHORTEST:
+        if self.recurs and isinstance(self._ends, timedelta) and self._ends.total_seconds() < _SHORTEST:
             raise TimetableError("a blackout that recurs lasts 1m at least", "to")
         ahead = list(islice(self.spells(now), MAX_JOINED))
         if len(ahead) > _SPELLS_CHECKED and all(a.end >= b.start for a, b in pairwise(ahead)):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from ...config import DefinitionError
-from ...timetable import TimetableError, next_wall_time, parse_duration, parse_instant
+from ...timetable import TimetableError, get_zone, next_wall_time, parse_duration, parse_instant
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_OF_DAY = re.compile(r"\d\d?(:\d\d){0,2} ?([ap]m)?|noon|midnight", re.IGNORECASE)
@@ -34,3 +34,21 @@ def read_instant(
     except TimetableError as error:
         raise DefinitionError.at((field,), str(error)) from None
     return max(0, moment.timestamp())
+
+
+def read_span(field: str, text: str, now: float, zone: str) -> tuple[float, float]:
+    """A time ahead as people name a firing: a bare date is all of that day, and a whole minute all of that minute."""
+    first, last = (read_instant(field, text, now, zone, ahead=True, whole_day=whole) for whole in (False, True))
+    return first, max(last, first + 59 * (first % 60 == 0))
+
+
+def read_target(field: str, text: str, firing: float, zone: str) -> float:
+    """Where a firing is moved to. It keeps its day or its time of day if the text gives only the other."""
+    text, own = text.strip(), datetime.fromtimestamp(firing, get_zone(zone))
+    if text.lower() == "now":
+        raise DefinitionError.at((field,), "give a time that is still to come; `schedule run --date` runs it now")
+    if _DAY.fullmatch(text):
+        text = f"{text} {own:%H:%M:%S}"
+    elif _TIME_OF_DAY.fullmatch(text):
+        text = f"{own:%Y-%m-%d} {text}"
+    return read_instant(field, text, firing, zone, ahead=True)

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from ...config import answers as a
 from ...config import definitions_schema
+from ...config.files import SECTIONS
 from .cookies import COOKIE
 from .routes import ROUTERS
 from .routing import Route
@@ -125,10 +126,10 @@ def _definition_schemas() -> dict[str, Any]:
     file["properties"]["files"] = {
         "description": "For each file that is a source of its own, the names that it defines.",
         "type": "object",
-        "additionalProperties": {"type": "object", "properties": {"calendars": names, "schedules": names}},
+        "additionalProperties": {"type": "object", "properties": dict.fromkeys(SECTIONS, names)},
     }
     schemas: dict[str, Any] = file.pop("$defs") | {"Definitions": file}
-    for kind in ("Schedule", "Calendar"):
+    for kind in ("Schedule", "Calendar", "Blackout"):
         keys = schemas[f"{kind}Definition"]
         schemas[f"New{kind}"] = keys | {
             "title": f"New{kind}",

@@ -43,7 +43,7 @@ PROGRESS_SECONDS = 0.3
 @stop_running_option
 @json_option
 def apply(files: tuple[str, ...], source: str | None, prune: bool, as_json: bool, **options: bool) -> None:
-    """Make calendars and schedules as files define them.
+    """Make calendars, schedules and blackouts as files define them.
 
     All of it is applied, or none. Pauses and edits survive it.
     """

@@ -24,8 +24,21 @@ def check(files: tuple[str, ...], as_json: bool) -> None:
     except config.DefinitionError as error:
         raise ValueError(config.locate(error.problems, *files)) from None
     calendars, schedules = len(definitions.calendars), len(definitions.schedules)
+    blackouts = {"blackouts": len(definitions.blackouts)} if definitions.blackouts else {}
     if as_json:
-        print_json({"calendars": calendars, "schedules": schedules, "warnings": [each._asdict() for each in warnings]})
+        print_json(
+            {
+                "calendars": calendars,
+                "schedules": schedules,
+                **blackouts,
+                "warnings": [each._asdict() for each in warnings],
+            }
+        )
         return
     warn(config.locate(warnings, *files))
-    say(f"No faults in {counted(calendars, 'calendar')} and {counted(schedules, 'schedule')}.")
+    *some, last = [
+        counted(calendars, "calendar"),
+        counted(schedules, "schedule"),
+        *(counted(n, "blackout") for n in blackouts.values()),
+    ]
+    say(f"No faults in {', '.join(some)} and {last}.")

@@ -9,8 +9,8 @@ from .shared.base import Group
 # By their headings in the help.
 COMMANDS = {
     "Run the fabric": ["demo", "serve", "worker"],
-    "Define what runs": ["apply", "export", "schedule", "calendar", "job", "limit"],
-    "See what happens": ["status", "run", "flow", "signal", "watch", "alert", "workers", "console"],
+    "Define what runs": ["apply", "export", "schedule", "calendar", "blackout", "job", "limit"],
+    "See what happens": ["status", "forecast", "run", "flow", "signal", "watch", "alert", "workers", "console"],
     "Administer": ["tenant", "token", "grant", "channel", "audit", "restore"],
     "Sign in": ["login", "logout"],
     "With no server": ["preview", "check", "schema", "import", "plugin", "completion"],

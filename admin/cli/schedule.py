@@ -33,12 +33,13 @@ if TYPE_CHECKING:
 
 name_argument = click.argument("name", shell_complete=schedule_names)
 optional_name_argument = click.argument("name", required=False, shell_complete=schedule_names)
+note_option = click.option("--note", metavar="TEXT", help="Why, for those who come after.")
 all_option = click.option("--all", "everything", is_flag=True, help="Every schedule of the tenant.")
 
 
 @group(examples=["schedule list", "schedule why settle --at 18:30"])
 def schedule() -> None:
-    """List, change, pause and run schedules."""
+    """List, change, pause and run schedules, and skip or move their firings."""
 
 
 @schedule.command("list", examples=["schedule list", "schedule list --state paused --json"])
@@ -67,6 +68,11 @@ def _when(found: answers.Schedule) -> str:
     return f"{when}, on {found['calendar']}" if found["calendar"] else when
 
 
+def _one_off(found: answers.OneOff, zone: str) -> str:
+    fate = f"moved to {moment(found['to'], zone)}" if found["to"] else "skipped"
+    return f"{moment(found['at'], zone)} is {fate} by {found['by']}" + (f": {found['note']}" if found["note"] else "")
+
+
 @schedule.command(examples=["schedule show settle"])
 @name_argument
 @json_option
@@ -87,6 +93,7 @@ def show(name: str, as_json: bool) -> None:
             "note": pause and pause["note"],
             "meaning": found["meaning"],
             "next firing": moment(found["next_at"], zone),
+            "this once": "\n".join(_one_off(each, zone) for each in found["one_offs"]),
             "last run": next((f"{each['id']} ({each['state']})" for each in found["recent"]), None),
             "source": found["source"],
         }
@@ -156,7 +163,7 @@ def delete(name: str, as_json: bool) -> None:
 @schedule.command(examples=['schedule pause settle --note "ledger migration" --until 2h', "schedule pause --all"])
 @optional_name_argument
 @all_option
-@click.option("--note", metavar="TEXT", help="Why, for those who come after.")
+@note_option
 @click.option(
     "--until",
     metavar="TIME",
@@ -197,11 +204,60 @@ def _print_changed(answer: answers.Changed, verb: str, as_json: bool) -> None:
         say("Nothing to change.")
 
 
+at_option = click.option(
+    "--at",
+    metavar="TIME",
+    required=True,
+    callback=refuse_empty,
+    help="The firing's time in the schedule's zone, or its day if it has one that day, or `next`.",
+)
+undo_option = click.option("--undo", is_flag=True, help="Let it run at its own time again.")
+
+
+@schedule.command(
+    examples=[
+        'schedule skip settle --at "2027-12-24 18:30" --note "bank is closed"',
+        "schedule skip settle --at 2027-12-24 --undo",
+    ]
+)
+@name_argument
+@at_option
+@note_option
+@undo_option
+@json_option
+def skip(name: str, at: str, note: str | None, undo: bool, as_json: bool) -> None:
+    """Skip one firing that is still to come, and the steps that follow it. That raises no alert."""
+    done = connect().undo(name, at) if undo else connect().skip(name, at, note=note)
+    print_done(done, done["sentence"], as_json)
+
+
+@schedule.command(
+    examples=['schedule move payroll --at 2027-12-23 --to "2027-12-22 14:00"', "schedule move settle --at next --to 2h"]
+)
+@name_argument
+@at_option
+@click.option(
+    "--to",
+    metavar="TIME",
+    callback=refuse_empty,
+    help="Its new day, time of day or both; or a duration, by which it is put off.",
+)
+@note_option
+@undo_option
+@json_option
+def move(name: str, at: str, to: str | None, note: str | None, undo: bool, as_json: bool) -> None:
+    """Run one firing that is still to come earlier or later. Its run keeps its id and business date."""
+    if bool(to) == undo:
+        raise click.UsageError("give either --to or --undo")
+    done = connect().move(name, at, to, note=note) if to else connect().undo(name, at)
+    print_done(done, done["sentence"], as_json)
+
+
 @schedule.command(examples=["schedule run settle -p dry_run=true --wait", "schedule run payroll --date 2027-01-25"])
 @name_argument
 @params_option
 @date_option("Make it the run for this business date, so that the clock makes no other.")
-@click.option("--force", is_flag=True, help="Even while another of its runs is unfinished.")
+@click.option("--force", is_flag=True, help="Even while another of its runs is unfinished, or in a blackout.")
 @wait_option
 @json_option
 def run(name: str, params: dict[str, str], day: datetime | None, force: bool, wait: bool, as_json: bool) -> None:

@@ -32,6 +32,7 @@ def status(check: bool, as_json: bool) -> None:
                 "schedules": _tally(found["schedules"]),
                 "unfinished runs": _tally(found["runs"]),
                 "held by a pause": Styled(f"{found['held_back']:,}", "doubtful") if found["held_back"] else None,
+                "held by a blackout": f"{found['in_blackout']:,}" if found["in_blackout"] else None,
                 "open alerts": Styled(f"{found['open_alerts']:,}", "bad" if found["open_alerts"] else None),
             }
         )

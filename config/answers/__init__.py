@@ -9,6 +9,7 @@ from .bulk import *
 from .common import *
 from .definitions import *
 from .flows import *
+from .forecast import *
 from .health import *
 from .registry import *
 from .runs import *

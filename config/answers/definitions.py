@@ -1,6 +1,6 @@
 """Calendars and schedules, their previews, and what changing them answers."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -52,6 +52,16 @@ class Pause(TypedDict):
     until: Instant | None
 
 
+class OneOff(TypedDict):
+    """A firing that a person has skipped or moved."""
+
+    at: Instant  # its own time
+    to: Instant | None  # None if it is skipped
+    business_date: Day
+    by: str
+    note: str | None
+
+
 class Outcome(TypedDict):
     id: str
     state: RunState
@@ -74,6 +84,7 @@ ScheduleKeys = TypedDict(
         "overlap": str,
         "catch_up": str,
         "grace": str,
+        "on_blackout": str,
         "start_within": str,
         "retries": int,
         "retry_delay": str,
@@ -103,9 +114,11 @@ class Schedule(ScheduleKeys, Layers):
     params: dict[str, Any]
     state: ScheduleState
     reason: str | None
-    next_at: Instant | None
+    next_at: Instant | None  # of the next firing that will run, or the end of the blackout that holds it
     meaning: str
     pause: Pause | None
+    blackout: str | None  # that holds it now
+    one_offs: list[OneOff]  # that are still to come
     recent: list[Outcome]  # newest first; in a list, only if asked for
 
 
@@ -128,7 +141,7 @@ class Preview(TypedDict):
 
 
 class Change(TypedDict):
-    kind: str  # calendar or schedule
+    kind: str  # calendar, schedule or blackout
     name: str
     action: str  # create, update, rename or delete
     renamed_from: str | None
@@ -174,6 +187,7 @@ class Saved(TypedDict):
 class Exported(TypedDict):
     calendars: dict[str, Keys]
     schedules: dict[str, Keys]
+    blackouts: NotRequired[dict[str, Keys]]  # if there are any
 
 
 class Replanning(TypedDict):

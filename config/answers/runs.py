@@ -18,7 +18,7 @@ class Run(TypedDict):
     job: str
     state: RunState
     reason: str | None
-    # time, retry, pause, earlier_run, prerequisite, signal, approval, lock, limit, worker or slot
+    # time, retry, pause, blackout, earlier_run, prerequisite, signal, approval, lock, limit, worker or slot
     waiting_for: str | None
     blocked_by: str | None  # the run that holds it up in its flow, or the lost run that keeps the lock it waits for
     trigger: Trigger
@@ -106,7 +106,7 @@ class Why(TypedDict):
     schedule: str
     at: Instant | None  # the instant that the sentence is about
     # ran, running, waiting, skipped, missed, closed_day, moved, paused, disabled, error, not_created, outside_span,
-    # no_firing, upcoming, pruned or unknown
+    # blackout, no_firing, upcoming, pruned or unknown
     verdict: str
     sentence: str
     run: Run | None

@@ -20,7 +20,7 @@ from ..store.transaction import Tx
 from .change_set import MAX_PROBLEMS, L, Swap
 from .draft import Draft
 from .kept_pauses import keep_pauses
-from .kinds import CALENDAR, SCHEDULE, Kind
+from .kinds import BLACKOUT, CALENDAR, SCHEDULE, Kind
 from .renaming import declared_renames, inferred_renames, mend_prerequisites
 from .saving import Saved, save
 from .sources import UNNAMED, Sources, left_out, still_firing
@@ -47,12 +47,14 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
             f"or give the source {UNNAMED!r} for all that was applied with none"
         )
     given = Definitions.from_keys(keys).to_keys()
+    given.setdefault("blackouts", {})
     renamed, warnings = _find_renames(draft, tenant, given["schedules"], sources)
     warnings += mend_prerequisites(tx, tenant, given["schedules"], renamed)
 
     calendars = _compare(tx, CALENDAR, tenant, given["calendars"], sources, {})
     schedules = _compare(tx, SCHEDULE, tenant, given["schedules"], sources, renamed)
-    applied: list[Swap[Any]] = [*calendars, *schedules]
+    blackouts = _compare(tx, BLACKOUT, tenant, given["blackouts"], sources, {})
+    applied: list[Swap[Any]] = [*calendars, *schedules, *blackouts]
     revived = {
         swap.either.name: renamed[swap.either.name]
         for swap in schedules
@@ -62,15 +64,28 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
     leaving = _leaving(draft, SCHEDULE, tenant, sources, accounted_for)
     hidden = _hidden_by_edits(CALENDAR, (swap.new for swap in calendars))
     hidden += _hidden_by_edits(SCHEDULE, (swap.new for swap in schedules))
+    hidden += _hidden_by_edits(BLACKOUT, (swap.new for swap in blackouts))
+    lifted = _leaving(draft, BLACKOUT, tenant, sources, set(given["blackouts"]))
     if options.prune:
         unwanted = _leaving(draft, CALENDAR, tenant, sources, set(given["calendars"]))
         if not options.allow_empty:
-            _refuse_to_empty(given, sources, [*leaving, *unwanted])
+            _refuse_to_empty(given, sources, [*leaving, *unwanted, *lifted])
         calendars += [Swap(old, None) for old in unwanted]
         schedules += _prune(draft, leaving)
+        blackouts += [Swap(old, None) for old in lifted]
+    else:
+        why = "the blackout {!r} has left its source, and still holds; `apply --prune` removes it"
+        hidden += [Problem((), why.format(each.name)) for each in lifted if each.turns_at]
 
     saved = save(
-        draft, tenant, calendars, schedules, stop_running=options.stop_running, again=options.again, revived=revived
+        draft,
+        tenant,
+        calendars,
+        schedules,
+        blackouts,
+        stop_running=options.stop_running,
+        again=options.again,
+        revived=revived,
     )
     _take_over(draft, tenant, sources, applied)
     saved.warnings = warnings[:MAX_PROBLEMS] + saved.warnings + hidden
@@ -120,7 +135,7 @@ def _compare(
 
 def _leaving(draft: Draft, kind: Kind[L], tenant: str, sources: Sources, staying: set[str]) -> list[L]:
     """What the sources applied earlier, and now lack. What lies beyond a narrowed token is left alone."""
-    if draft.scope.narrowed and kind is CALENDAR:
+    if draft.scope.narrowed and kind is not SCHEDULE:
         return []
     c, tx, reached = kind.table.c, draft.tx, scoping.of_schedules(draft.scope, tables.schedules)
     query = select(c.key).where(c.tenant == tenant, among(c.source, "sources"), *reached)
@@ -155,7 +170,7 @@ def _take_over(draft: Draft, tenant: str, sources: Sources, applied: Iterable[Sw
     """A pipeline may name a new source on each run. That replans nothing, and is one entry in the audit trail."""
     taken: defaultdict[str, defaultdict[str, list[Layered]]] = defaultdict(lambda: defaultdict(list))
     for same in (swap.either for swap in applied if swap.old is swap.new):
-        section = "schedules" if isinstance(same, StoredSchedule) else "calendars"
+        section = next(f"{kind.word}s" for kind in (SCHEDULE, CALENDAR, BLACKOUT) if type(same) is kind.table.type)
         if (source := sources.of(section, same.name)) != same.source:
             taken[source][section].append(same)
     for source, sections in taken.items():

@@ -12,9 +12,11 @@ from sqlalchemy import select
 from ...config import Problem
 from ...timetable import Calendar, Timetable
 from ..plan_settings import timing_of
+from ..rules.blackouts import TenantBlackouts
 from ..rules.defaults import defaults
-from ..rules.layers import Keys, Layered, StoredSchedule
+from ..rules.layers import Keys, Layered, StoredBlackout, StoredSchedule
 from ..store import records
+from ..store.transaction import remembered
 from .auditing import sides
 from .draft import Draft
 
@@ -50,7 +52,7 @@ class Swap(Generic[L]):
 class Change(msgspec.Struct, gc=False):
     """A swap as people are told of it: by its settings, and for a schedule its next firing."""
 
-    kind: str  # calendar or schedule
+    kind: str  # calendar, schedule or blackout
     name: str
     action: str  # create, update, rename or delete
     before: Keys | None
@@ -71,6 +73,7 @@ class ChangeSet:
         self.warnings: list[Problem] = []
         self.affected: list[Swap[StoredSchedule]] = []  # the schedules that change, or whose calendars do
         self.former_keys: dict[str, str] = {}  # of the schedules that are renamed, by their new keys
+        self.blackouts: dict[str, StoredBlackout] = {}  # all the tenant's, with the changes
         c = records.calendars.c
         # The digest of each calendar's stack, by name: before the changes, and with them.
         self.old_stacks: dict[str, str] = dict(draft.tx.rows(select(c.name, c.stack).where(c.tenant == tenant)))
@@ -78,6 +81,11 @@ class ChangeSet:
         self.built: dict[str | None, Calendar] = {}  # by stack, which may not be stored yet
         self._jobs: dict[str, Keys | None] = {}
         self._timetables: dict[str, tuple[Timetable, float | None]] = {}
+
+    @remembered
+    def holding(self) -> TenantBlackouts:
+        """Only once the blackouts are saved."""
+        return TenantBlackouts(self.blackouts.values(), self.draft.now)
 
     @property
     def takes_problems(self) -> bool:

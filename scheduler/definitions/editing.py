@@ -1,4 +1,4 @@
-"""Changing one calendar or schedule."""
+"""Changing one calendar, schedule or blackout."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -62,8 +62,8 @@ def _edited(draft: Draft, kind: Kind[L], old: L, keys: Keys) -> L:
     unset = _unset(kind, old, keys)
     layer = amend(amend(decode_keys(old.edit), nest(dict.fromkeys(keys.get(UNSET) or ()))), keys)
     layer.pop(UNSET, None)
-    # The model gives each value its one spelling. A calendar is only whole with its type.
-    whole = merge(decode_keys(old.base), layer, {UNSET: unset}) if kind.word == "calendar" else layer
+    # The model gives each value its one spelling. Only a schedule has no key that it cannot do without.
+    whole = layer if kind is SCHEDULE else merge(decode_keys(old.base), layer, {UNSET: unset})
     spelled = kind.model.from_keys(name, whole).to_keys()
     job_name = spelled.get("job") or replace(old, edit=None).settings().get("job")
     spelled = _with_typed_params(draft, kind, name, spelled, job_name)

@@ -1,9 +1,9 @@
-"""The two kinds of definition, and finding one of them."""
+"""The kinds of definition, and finding one of them."""
 
 from dataclasses import dataclass
 from typing import Any, Generic
 
-from ...config import CalendarDefinition, ScheduleDefinition
+from ...config import BlackoutDefinition, CalendarDefinition, ScheduleDefinition
 from ..errors import Conflict
 from ..store import records
 from ..store.transaction import Tx
@@ -14,11 +14,11 @@ from .saving import Saved, save
 
 @dataclass(frozen=True, slots=True)
 class Kind(Generic[L]):
-    """Calendars and schedules are kept in layers alike."""
+    """Calendars, schedules and blackouts are kept in layers alike."""
 
     word: str
     table: records.Records[L]
-    model: type[CalendarDefinition] | type[ScheduleDefinition]
+    model: type[CalendarDefinition] | type[ScheduleDefinition] | type[BlackoutDefinition]
 
     def find(self, tx: Tx, tenant: str, name: str, version: int | None = None) -> L:
         """With a `version`, refuse if someone else has changed it since that was read."""
@@ -31,9 +31,10 @@ class Kind(Generic[L]):
         self, draft: Draft, old: L | None, new: L | None, stop_running: bool = False, again: bool = False
     ) -> Saved:
         swap: Any = Swap(old, new)
-        calendars, schedules = ([swap], []) if self.word == "calendar" else ([], [swap])
-        return save(draft, swap.either.tenant, calendars, schedules, stop_running=stop_running, again=again)
+        swaps = [[swap] * (self.word == word) for word in ("calendar", "schedule", "blackout")]
+        return save(draft, swap.either.tenant, *swaps, stop_running=stop_running, again=again)
 
 
 CALENDAR = Kind("calendar", records.calendars, CalendarDefinition)
 SCHEDULE = Kind("schedule", records.schedules, ScheduleDefinition)
+BLACKOUT = Kind("blackout", records.blackouts, BlackoutDefinition)

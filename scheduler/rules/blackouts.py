@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...timetable import Blackout, Blackouts, Spell, TimetableError
 from .layers import Keys, Layered, StoredBlackout, decode_keys, encode_keys
 from .run import Run, instant_text
-from .states import State
+from .states import State, Trigger
 
 
 class Times(NamedTuple):
@@ -88,6 +88,11 @@ def fell_in(spell: Spell) -> str:
 
 def gave_way(spell: Spell) -> str:
     return f"{fell_in(spell)}, and only the latest firing is caught up"
+
+
+def is_steps_firing(run: Run) -> bool:
+    """A step with no `when` has its firing when it may go on, unless a person has asked for it."""
+    return run.trigger == Trigger.CHAIN and not run.attempts and not run.came_from.actor
 
 
 def put_off(run: Run, seconds: float) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ...timetable import Spell
-from .blackouts import fell_in, holds_until
+from .blackouts import fell_in, holds_until, is_steps_firing
 from .holds import blackout_over
 from .moves import Course, Move, timetable_number
 from .plan import BACKLOG, ON_TIME, OUTAGE, PREPARE_SECONDS, SLOT_PATIENCE, Plan
@@ -306,16 +306,12 @@ def _behind_blackout(plan: Plan, unfinished: list[Unfinished]) -> bool:
     return plan.blacked_out.at(unfinished[0].planned_at + plan.jitter) is not None
 
 
-def _meet_blackout(plan: Plan, run: Run, spell: Spell, now: float, out: Fired) -> None:
-    """A step with no `when` has its firing when it may go on."""
-    is_firing = run.trigger == Trigger.CHAIN and not run.attempts and not run.came_from.actor
-    if is_firing and plan.rules.on_blackout == "skip":
+def _meet_blackout(plan: Plan, run: Run, spell: Spell, now: float) -> None:
+    if is_steps_firing(run) and plan.rules.on_blackout == "skip":
         run.move(State.SKIPPED, now, fell_in(spell))
-        return
-    if is_firing and plan.rules.catch_up == "latest" and run.rules.cadence == "several a day":
-        out.overtaken[plan.key] = plan, spell, run.planned_at
-    run.hold = Hold.PAUSE
-    run.move(State.WAITING, now, holds_until(spell))
+    else:
+        run.hold = Hold.PAUSE
+        run.move(State.WAITING, now, holds_until(spell))
 
 
 def apply_overlap(plan: Plan, run: Run, unfinished: list[Unfinished], now: float, out: Fired) -> None:
@@ -325,7 +321,7 @@ def apply_overlap(plan: Plan, run: Run, unfinished: list[Unfinished], now: float
     if run.is_held:  # it comes here again once it may go on
         return
     if spell := blackout_over(plan, run, now):
-        _meet_blackout(plan, run, spell, now, out)
+        _meet_blackout(plan, run, spell, now)
         return
     # A backfill's run that is under way neither displaces a firing nor is displaced by one.
     queues = _behind_backfill(unfinished) or _behind_blackout(plan, unfinished)

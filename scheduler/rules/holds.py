@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...timetable import Spell
+from .blackouts import gave_way, is_steps_firing
 from .plan import Plan
 from .run import EVERY_PAUSE, Run
 from .states import Hold, State, Trigger
@@ -31,6 +32,8 @@ def arrange(plan: Plan | None, runs: Sequence[Run], now: float) -> list[Run]:
 
     `runs` are the first few under each hold, oldest first. The plan is None if its schedule was deleted.
     """
+    overtaken = _overtaken(plan, runs, now) if plan and plan.blackouts else []
+    runs = [run for run in runs if not run.finished]
     before = [run.hold for run in runs]
     for run in runs:
         if plan and (is_held_back(plan, run) or blackout_over(plan, run, now)):
@@ -52,7 +55,18 @@ def arrange(plan: Plan | None, runs: Sequence[Run], now: float) -> list[Run]:
     first = min((run for run in runs if run.hold == Hold.BACKFILL), key=_age, default=None)
     if first and not backfilling and (side_by_side or not others):
         free(first, now)
-    return [run for run, hold in zip(runs, before, strict=True) if run.hold != hold]
+    return overtaken + [run for run, hold in zip(runs, before, strict=True) if run.hold != hold]
+
+
+def _overtaken(plan: Plan, runs: Sequence[Run], now: float) -> list[Run]:
+    """Skip all but the latest of the runs that a blackout holds of a step in a frequent flow."""
+    if plan.rules.catch_up != "latest" or not (spell := plan.blacked_out.at(now)):
+        return []
+    held = (run for run in runs if run.hold == Hold.PAUSE and run.rules.cadence == "several a day")
+    earlier = sorted(filter(is_steps_firing, held), key=_age)[:-1]
+    for run in earlier:
+        run.move(State.SKIPPED, now, gave_way(spell))
+    return earlier
 
 
 def _age(run: Run) -> tuple[float, int]:

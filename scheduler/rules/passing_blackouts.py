@@ -68,8 +68,6 @@ def caught_up(plan: Plan, course: Course, spell: Spell) -> int | None:
 
 def gives_way(plan: Plan, held: Run) -> bool:
     """Whether a held run is that of a firing in a blackout, and nobody has asked for it since."""
-    if held.trigger == Trigger.CHAIN:
-        return not held.came_from.actor
     in_blackout = plan.blacked_out.at(held.planned_at + plan.jitter) is not None
     return held.trigger == Trigger.SCHEDULE and held.rules.put_off > 0 and in_blackout
 

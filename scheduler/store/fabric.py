@@ -12,7 +12,20 @@ from .follow_ups import WAKES
 from .indexed import RUNNING_IN_BULK
 from .queries import Query, change, columns
 from .records import Columns
-from .tables import fabric, follow_ups, kept_locks, live, marks, outbox, plans, publisher, schedulers, schedules, wakes
+from .tables import (
+    blackouts,
+    fabric,
+    follow_ups,
+    kept_locks,
+    live,
+    marks,
+    outbox,
+    plans,
+    publisher,
+    schedulers,
+    schedules,
+    wakes,
+)
 from .transaction import Later, Tx
 
 LAGGING_SECONDS = 20.0  # for which a scheduler's last word counts, since one that lags is also slow to say so
@@ -36,6 +49,7 @@ class Pending(NamedTuple):
     check_at: float | None = None  # the earliest deadline of a run
     unlock_at: float | None = None  # when a lost attempt is next known to be over
     pause_ends_at: float | None = None
+    blackout_turns_at: float | None = None
     marks: bool = False
     follow_ups: bool = False
     wakes: bool = False
@@ -66,6 +80,7 @@ _PENDING = Query(
         first_value(live.c.check_at).scalar_subquery(),
         select(func.min(kept_locks.c.until)).scalar_subquery(),
         first_value(schedules.c.paused_until).scalar_subquery(),
+        select(func.min(blackouts.c.turns_at)).scalar_subquery(),
         *(
             query.scalar_subquery().is_not(None)
             for query in (

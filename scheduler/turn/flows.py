@@ -310,7 +310,7 @@ class Advance:
         runs.rewrite(turn.tx, stored)
         turn.save(changed)
         made = turn.add(self._new)
-        store_fired(turn, Fired(replaced=self._fired.replaced, overtaken=self._fired.overtaken))
+        store_fired(turn, Fired(replaced=self._fired.replaced))
         flows.note_inputs(turn.tx, [(run.number, name, each.number) for run, name, each in self._inputs if run.number])
         for run, message in self._late:
             turn.note_trouble(run, "late", message)

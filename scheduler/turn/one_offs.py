@@ -1,5 +1,6 @@
 """Skipping and moving single firings, and undoing that."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Wish(NamedTuple):
     name: str
     first: float  # the one firing from here to `last` is meant
     last: float
-    to: float | None = None
+    to: Callable[[float], float] | None = None  # gives the new time for the present one
     note: str | None = None
 
 
@@ -42,7 +43,9 @@ def skip_or_move(turn: Turn, wish: Wish) -> OneOff:
     timing, own = (kept.timing, kept.firing) if kept else (plan.timing, firing)
     new = old or OneOff(timing, own, course.business_date(firing), firing, None, wish.actor)
     plan.one_offs = write_one_offs(others, turn.now)
-    to = None if wish.to is None else _check_target(turn, plan, plan.course(course.timetable), new, int(wish.to))
+    to = (
+        None if wish.to is None else _check_target(turn, plan, plan.course(course.timetable), new, int(wish.to(firing)))
+    )
     new = replace(new, to=to, by=wish.actor, note=wish.note, runs=earlier, dropped=False)
     if to is None and old and old.to and not _is_ahead(turn, plan, old.at):
         new = replace(new, to=old.to, dropped=True)  # its own time has passed, so the record is made at the other
@@ -98,27 +101,27 @@ def _find(turn: Turn, plan: Plan, course: Course, wish: Wish) -> tuple[int, OneO
         when = (
             f"on {_time(course, wish.first)[:10]}" if wish.last - wish.first > 60 else f"at {_time(course, wish.first)}"
         )
-        raise Refused(f"{plan.name} has no firing {when}{hint}")
+        raise Refused(f"{plan.name} has no firing {when}{hint}", "at")
     firing, *more = sorted(found)
     if more and wish.last - wish.first > 60:
         raise Refused(
-            f"{plan.name} fires several times that day; give the time too, as in {_time(course, firing)[:16]}"
+            f"{plan.name} fires several times that day; give the time too, as in {_time(course, firing)[:16]}", "at"
         )
     if not _is_ahead(turn, plan, firing):
         how = "`run stop` cancels a run that waits, and `schedule backfill` makes up for one"
-        raise Conflict(f"the firing at {_time(course, firing)} has passed; {how}")
+        raise Conflict(f"the firing at {_time(course, firing)} has passed; {how}", "at")
     return firing, next((each for each in one_offs if each.due == firing), None)
 
 
 def _check_target(turn: Turn, plan: Plan, course: Course, one_off: OneOff, to: int) -> int:
     """`course` is the plan's without this one-off."""
     if not _is_ahead(turn, plan, to):
-        raise Refused(f"{_time(course, to)} has passed; move it to a later time")
+        raise Refused(f"{_time(course, to)} has passed; move it to a later time", "to")
     if to == one_off.at:
-        raise Refused(f"{_time(course, to)} is its own time; to take a move back, use --undo")
+        raise Refused(f"{_time(course, to)} is its own time; to take a move back, undo it", "to")
     if spell := plan.blacked_out.at(to + plan.jitter):
         ends = _time(course, spell.end)
-        raise Conflict(f"{_time(course, to)} is in the blackout {spell.name}; move it to {ends} or later")
+        raise Conflict(f"{_time(course, to)} is in the blackout {spell.name}; move it to {ends} or later", "to")
     if plan.state == "paused" and plan.active_since and to < plan.active_since:
         raise Conflict(f"it is paused until {_time(course, plan.active_since)}; move it to a later time, or resume it")
     if not (free := free_second(course, to)):

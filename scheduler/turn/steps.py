@@ -22,6 +22,7 @@ from ..rules.lanes import Head, earliest
 from ..store import alerts, audit, fabric, follow_ups, history, plans, waiting
 from ..store.fabric import Pending
 from ..store.transaction import Later, Tx
+from .blackouts import turn_blackouts
 from .bulk_actions import move_share
 from .deadlines import check_deadlines
 from .dispatch import Dispatch, Dispatched, Queues
@@ -56,6 +57,7 @@ def _at_once(waits: bool) -> float | None:
 # In this order, so that a change or a halt is in force before any run is let go.
 SERIAL_STEPS = (
     SerialStep(replan_marked, lambda pending: _at_once(pending.marks)),
+    SerialStep(turn_blackouts, lambda pending: pending.blackout_turns_at),
     SerialStep(check_deadlines, lambda pending: pending.check_at),
     SerialStep(expire_kept_locks, lambda pending: pending.unlock_at),
     SerialStep(follow_up, lambda pending: _at_once(pending.follow_ups)),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ...config import answers as a
-from ..definitions.forecast import Forecast
+from ..definitions.effects import Effect
 from ..definitions.registry import Removed
 from ..definitions.saving import Saved
 from ..definitions.sources import Left
@@ -54,37 +54,37 @@ def show_removed(name: str, removed: Removed) -> a.RemovedJob:
     }
 
 
-def _period(forecast: Forecast) -> a.Period:
-    paused = " It is paused, so this holds only if it is resumed by then." if forecast.paused else ""
+def _period(effect: Effect) -> a.Period:
+    paused = " It is paused, so this holds only if it is resumed by then." if effect.paused else ""
     return {
-        "schedule": forecast.schedule,
-        "period": forecast.period,
-        "outcome": forecast.outcome,
-        "at": instant(forecast.at),
-        "kept_at": instant(forecast.kept_at),
-        "run": forecast.run,
-        "firings": forecast.firings,
-        "sentence": f"{forecast.schedule}: {_one(forecast) if forecast.firings == 1 else _several(forecast)}.{paused}",
+        "schedule": effect.schedule,
+        "period": effect.period,
+        "outcome": effect.outcome,
+        "at": instant(effect.at),
+        "kept_at": instant(effect.kept_at),
+        "run": effect.run,
+        "firings": effect.firings,
+        "sentence": f"{effect.schedule}: {_one(effect) if effect.firings == 1 else _several(effect)}.{paused}",
     }
 
 
-def _one(forecast: Forecast) -> str:
-    period, at = forecast.period, _moment(forecast, forecast.at)
+def _one(effect: Effect) -> str:
+    period, at = effect.period, _moment(effect, effect.at)
     passed = f"the firing for {period} moves to {at}, which has passed"
-    match forecast.outcome:
+    match effect.outcome:
         case "skipped":
-            return f"{period} has had its run ({forecast.run}), so the firing on {at} will be skipped"
+            return f"{period} has had its run ({effect.run}), so the firing on {at} will be skipped"
         case "again":
-            return f"{period} has had its run ({forecast.run}), and will run again on {at}, as was asked"
+            return f"{period} has had its run ({effect.run}), and will run again on {at}, as was asked"
         case "kept":
-            return f"{passed}, so this once it will run at its old time, {_moment(forecast, forecast.kept_at or 0)}"
+            return f"{passed}, so this once it will run at its old time, {_moment(effect, effect.kept_at or 0)}"
         case "late":
             return f"{passed}, and its old day is now closed, so it will run at once"
-    command = f"schedule run {forecast.schedule} --date {forecast.timetable.business_date(forecast.at)}"
+    command = f"schedule run {effect.schedule} --date {effect.timetable.business_date(effect.at)}"
     return f"{passed}, and its old day is now closed, so it will be missed, with an alert. `{command}` makes up for it"
 
 
-def _several(forecast: Forecast) -> str:
+def _several(effect: Effect) -> str:
     fates = {
         "skipped": "have had their runs, and will be skipped",
         "again": "have had their runs, and will run again, as was asked",
@@ -92,12 +92,12 @@ def _several(forecast: Forecast) -> str:
         "late": "have passed, and their old day is now closed, so they will run at once",
         "missed": "have passed, and their old day is now closed, so they will be missed, with an alert",
     }
-    first, last = _moment(forecast, forecast.at), _moment(forecast, forecast.last or 0)
-    return f"the {forecast.firings:,} firings from {first} to {last}, for {forecast.period}, {fates[forecast.outcome]}"
+    first, last = _moment(effect, effect.at), _moment(effect, effect.last or 0)
+    return f"the {effect.firings:,} firings from {first} to {last}, for {effect.period}, {fates[effect.outcome]}"
 
 
-def _moment(forecast: Forecast, at: int) -> str:
-    local = datetime.fromtimestamp(at, forecast.timetable.zone)
+def _moment(effect: Effect, at: int) -> str:
+    local = datetime.fromtimestamp(at, effect.timetable.zone)
     return local.strftime("%a %Y-%m-%d %H:%M:%S %Z" if local.second else "%a %Y-%m-%d %H:%M %Z")
 
 

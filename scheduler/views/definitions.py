@@ -10,11 +10,11 @@ from ...config import answers as a
 from ...timetable import TimetableError
 from ..definitions.kinds import CALENDAR
 from ..definitions.tenants import Tenant
+from ..rules.coming import MAX_PASSED_OVER
 from ..rules.layers import Keys, Layered, decode_keys, merge
-from ..rules.moves import Course
 from ..store import records, scoping, tables
 from ..store.plans import find_plan
-from .coming import timetable_of, to_be_skipped
+from .coming import Ahead
 from .view import View, from_json, instant
 
 
@@ -37,7 +37,8 @@ def export(view: View) -> a.Exported:
     schedules = schedules.where(*scoping.of_schedules(view.scope, tables.schedules))
     # A narrowed token could not apply them again.
     calendars = [] if view.scope.narrowed else records.calendars.where(view.tx, view.owns(records.calendars.c.key))
-    return {
+    blackouts = [] if view.scope.narrowed else records.blackouts.where(view.tx, view.owns(records.blackouts.c.key))
+    exported: a.Exported = {
         "calendars": {each.name: each.settings() for each in sorted(calendars, key=lambda each: each.name)},
         "schedules": {
             name: merge({"job": job}, decode_keys(base), decode_keys(edit))
@@ -45,6 +46,9 @@ def export(view: View) -> a.Exported:
             if base or edit
         },
     }
+    if blackouts:
+        exported["blackouts"] = {each.name: each.settings() for each in sorted(blackouts, key=lambda each: each.name)}
+    return exported
 
 
 def replanning(view: View) -> a.Replanning:
@@ -73,28 +77,32 @@ def preview(view: View, keys: Keys, after: datetime, count: int) -> a.Preview:
 
 
 def coming(view: View, name: str, count: int) -> a.Preview | None:
-    """A schedule's next firings, if a change has left them other than its timetable says."""
+    """A schedule's next firings that will run. Its warnings tell of those between that will not."""
     plan = find_plan(view.tx, view.tenant, name)
-    moves = plan.moved.after(view.now).coming
-    if not moves or not (timetable := timetable_of(view, plan.timing)):
+    ahead = Ahead(view, [plan])
+    if not (course := ahead.course(plan)):
         return None
-    course, skipped = Course(timetable, moves), to_be_skipped(view, [plan])[plan.key]
-    shown: a.Preview = {"meaning": timetable.explain(), "firings": [], "warnings": timetable.warnings}
-    at: float | None = view.now
-    while at is not None and len(shown["firings"]) < count and (at := course.next_after(at)):
-        local = datetime.fromtimestamp(at, timetable.zone)
-        kept = course.moves[at].kept if at in course.moves else None
-        if at in skipped:
-            note = f"The firing on {local:%a %Y-%m-%d %H:%M} will be skipped: its period has had the run {skipped[at]}."
-        else:
-            regular = next(timetable.firings(datetime.fromtimestamp(at - 1, UTC)), None)
-            day = kept.business_date if kept else timetable.business_date(at).isoformat()
-            moved = regular.moved if regular and not kept else None
+    timetable = course.timetable
+    shown: a.Preview = {"meaning": timetable.explain(), "firings": [], "warnings": list(timetable.warnings)}
+    for each in islice(ahead.of(plan), MAX_PASSED_OVER):
+        if len(shown["firings"]) == count:
+            break
+        local = datetime.fromtimestamp(each.starts_at or each.firing, timetable.zone)
+        if each.starts_at:
+            regular = next(timetable.firings(datetime.fromtimestamp(each.firing - 1, UTC)), None)
+            moved = each.note or (regular.moved if regular else None)
+            day = course.business_date(each.firing)
             shown["firings"].append({"at": local.isoformat(), "business_date": day, "moved": moved})
-            note = f"The firing on {local:%a %Y-%m-%d %H:%M} keeps its old time, this once." if kept else ""
-        if note and len(shown["warnings"]) < count:
-            shown["warnings"] = [*shown["warnings"], note]
+        elif len(shown["warnings"]) < count // 2:
+            which = "The firing on" if each.firings == 1 else f"The {each.firings:,} firings from"
+            shown["warnings"].append(f"{which} {local:%a %Y-%m-%d %H:%M} will not run: {each.note}.")
     return shown
+
+
+def next_to_run(view: View, name: str) -> int | None:
+    plan = find_plan(view.tx, view.tenant, name)
+    to_run = (each.firing for each in islice(Ahead(view, [plan]).of(plan), MAX_PASSED_OVER) if each.starts_at)
+    return next((firing for firing in to_run if firing > view.now), None)
 
 
 def show_tenant(tenant: Tenant) -> a.Tenant:

@@ -7,16 +7,18 @@ from math import ceil, gcd, inf
 from random import Random
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, cast, func, literal_column, select, union_all
+from sqlalchemy import ColumnElement, Integer, case, cast, func, literal_column, select, union_all
 
 from ...config import answers as a
+from ..rules.coming import ahead
 from ..rules.plan import Plan
-from ..rules.states import State, Trigger
+from ..rules.states import Hold, State, Trigger
 from ..store import records
 from ..store.bulk import among, first_value
+from ..store.indexed import LINED_UP
 from ..store.tables import live, plans, runs
 from ..store.transaction import Tx
-from .coming import next_firing, to_be_skipped
+from .coming import Ahead
 from .runs import made_ahead
 from .view import View, instant
 
@@ -33,6 +35,7 @@ COUNTED_TIMETABLES = 200
 SEARCHED_RUNS = 5000
 
 _FIRING = plans.c.state.in_(("scheduled", "paused"))  # a pause may have an end
+_REGULAR = plans.c.moves.is_(None) & plans.c.one_offs.is_(None)
 
 
 def overview(view: View) -> a.Overview:
@@ -46,8 +49,8 @@ def overview(view: View) -> a.Overview:
     for number, count in successes:
         counts[number]["succeeded"] = round(count * run_scale)
     firings, firing_scale = _firings(view, end)
-    moved = records.plans.where(view.tx, view.owns(plans.c.key), plans.c.moves.is_not(None), _FIRING)
-    corrections = _corrections(view, moved)
+    moved = records.plans.where(view.tx, view.owns(plans.c.key), ~_REGULAR, _FIRING)
+    of_moved = _count(view, [(plan, 1) for plan in moved], end)
     ended = _ended_badly(view) | {"succeeded": round(ended_well * run_scale) + _succeeded_late(view, start)}
     return {
         "now": instant(view.now),
@@ -56,7 +59,7 @@ def overview(view: View) -> a.Overview:
             {
                 "at": instant(number * BUCKET_SECONDS),
                 "runs": dict(sorted(counts[number].items())),
-                "firings": max(0, firings[number] * firing_scale + corrections[number]),
+                "firings": firings[number] * firing_scale + of_moved[number],
             }
             for number in numbers
         ],
@@ -143,47 +146,56 @@ def _numbers_in_use(tx: Tx, first: int, last: int) -> list[range]:
 
 
 def _firings(view: View, end: float) -> tuple[Counter[int], int]:
-    """The firings still to come in each bucket, and by how much to scale them."""
+    """The firings still to come of the plans that follow their timetables, by bucket, and by how much to scale them."""
     c, tx = plans.c, view.tx
-    firing = view.owns(c.key), c.state == "scheduled", (c.next_at < end) | (c.prepared_at > view.now)
+    soon = (c.next_at < end) | (c.prepared_at > view.now) | c.blackouts.is_not(None)
+    firing = view.owns(c.key), _FIRING, _REGULAR, soon
     total = tx.value(select(func.count()).where(*firing))
-    grouped = select(c.timing, func.count()).where(*firing).group_by(c.timing).limit(COUNTED_TIMETABLES + 1)
-    rows, step = tx.rows(grouped) if total <= COUNTED_SCHEDULES else None, 1
+    own = case((c.blackouts.is_not(None), c.blackouts + c.policy)), case((c.state == "paused", c.active_since))
+    alike = select(c.key, c.timing, own[0].label("held"), own[1].label("since")).where(*firing).subquery().c
+    grouped = select(func.min(alike.key), func.count()).group_by(alike.timing, alike.held, alike.since)
+    rows, step = tx.rows(grouped.limit(COUNTED_TIMETABLES + 1)) if total <= COUNTED_SCHEDULES else None, 1
     if rows is None or len(rows) > COUNTED_TIMETABLES:
         step = total // COUNTED_TIMETABLES + 1
         while gcd(step, 60) > 1:  # generated schedules often go round the minutes or the hours
             step += 1
-        numbered = select(c.timing, func.row_number().over().label("place")).where(*firing).subquery()
-        rows = list(Counter(tx.values(select(numbered.c.timing).where(numbered.c.place % step == 0))).items())
-    counts: Counter[int] = Counter()
-    for timing, sharing in rows:
-        timetable, after = view.catalog.timetable(tx, timing), view.now
-        while (first := timetable.next_after(after)) is not None and first < end:
-            number = first // BUCKET_SECONDS
-            after = (number + 1) * BUCKET_SECONDS - 1
-            counts[number] += sharing * timetable.count_between(first - 1, after)
-    return counts, step
+        numbered = select(c.key, func.row_number().over().label("place")).where(*firing).subquery()
+        rows = [(key, 1) for key in tx.values(select(numbered.c.key).where(numbered.c.place % step == 0))]
+    sharing = dict(rows)
+    return _count(view, [(plan, sharing[key]) for key, plan in records.plans.get(tx, sharing).items()], end), step
 
 
-def _corrections(view: View, moved: list[Plan]) -> Counter[int]:
-    """For each bucket, the firings that keep an old time less those that will be skipped."""
-    counts: Counter[int] = Counter()
-    skipped = to_be_skipped(view, moved)
-    for plan in moved:
-        for move in plan.moved.coming:
-            if move.at > view.now and plan.state == "scheduled":
-                counts[move.at // BUCKET_SECONDS] += bool(move.kept) - (move.at in skipped[plan.key])
+def _count(view: View, samples: list[tuple[Plan, int]], end: float) -> Counter[int]:
+    """Each plan comes with how many it stands for."""
+    counts, known = Counter[int](), Ahead(view, [plan for plan, _ in samples])
+    for plan, sharing in samples:
+        found = [coming for _, coming in known.held(plan)]
+        if (since := known.since(plan)) is not None and (course := known.course(plan)):
+            found += ahead(plan, course, max(since, view.now), end - 1, _end_of_bucket)
+        for each in found:
+            if each.starts_at:
+                counts[int(each.starts_at // BUCKET_SECONDS)] += sharing * each.firings
     return counts
+
+
+def _end_of_bucket(at: int) -> int:
+    return (at // BUCKET_SECONDS + 1) * BUCKET_SECONDS - 1
 
 
 def _upcoming(view: View, moved: list[Plan]) -> list[a.Upcoming]:
     p, c = plans.c, live.c
     made = select(c.planned_at, c.schedule, c.job).where(c.tenant == view.tenant, made_ahead(view))
-    planned = select(p.next_at, p.name, p.job).where(p.tenant == view.tenant, _FIRING, p.moves.is_(None))
-    planned = planned.where(p.look_at.is_not(None), p.due_at > view.now, p.next_at.is_not(None))
-    queries = made.order_by(c.planned_at), planned.order_by(p.due_at)
-    rows = {tuple(row) for query in queries for row in view.tx.rows(query.limit(UPCOMING_READ))}
-    for plan in nsmallest(UPCOMING_READ, moved, key=lambda plan: plan.next_at or inf):
-        if (at := next_firing(view, plan)) and at + plan.jitter > view.now:
+    rows = {tuple(row) for row in view.tx.rows(made.order_by(c.planned_at).limit(UPCOMING_READ))}
+    planned = records.plans.select.where(p.tenant == view.tenant, _FIRING, _REGULAR, p.look_at.is_not(None))
+    planned = planned.where(p.due_at > view.now, p.next_at.is_not(None)).order_by(p.due_at).limit(UPCOMING_READ)
+    first = [Plan(*row) for row in view.tx.rows(planned)]
+    if len(first) == UPCOMING_READ and any(plan.blackouts for plan in first):  # those may all be put off
+        first += [Plan(*row) for row in view.tx.rows(planned.where(p.blackouts.is_(None)))]
+    held = select(c.plan).where(LINED_UP, c.hold == Hold.PAUSE, view.owns(c.plan)).distinct().limit(UPCOMING_READ)
+    first += records.plans.get(view.tx, view.tx.values(held)).values()
+    first += nsmallest(UPCOMING_READ, moved, key=lambda plan: plan.next_at or inf)
+    known = Ahead(view, first)
+    for plan in first:
+        if (at := known.next_start(plan)) and at + plan.jitter > view.now:
             rows.add((at, plan.name, plan.job))
     return [{"schedule": name, "job": job, "at": instant(float(at))} for at, name, job in sorted(rows)[:UPCOMING]]

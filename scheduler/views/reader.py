@@ -16,6 +16,7 @@ from ..store.unfinished import ask_backfilled
 from . import (
     alerts,
     audit,
+    blackouts,
     bulk_actions,
     calendars,
     causes,
@@ -24,6 +25,7 @@ from . import (
     families,
     feed,
     flows,
+    forecast,
     limits,
     logs,
     overview,
@@ -34,6 +36,7 @@ from . import (
     status,
     why,
 )
+from .forecast import Question
 from .paging import PageRequest
 from .run_filter import RunFilter
 from .schedules import ScheduleFilter
@@ -101,6 +104,22 @@ class Reader:
 
     async def coming(self, schedule: str, count: int) -> a.Preview | None:
         return await self._read(definitions.coming, schedule, count)
+
+    async def next_firing(self, schedule: str) -> int | None:
+        """The planned time of the next that will run."""
+        return await self._read(definitions.next_to_run, schedule)
+
+    async def forecast(self, question: Question) -> a.Forecast:
+        return await self._read(forecast.forecast, question)
+
+    async def forecast_days(self, question: Question) -> list[a.ForecastDay]:
+        return await self._read(forecast.by_day, question)
+
+    async def blackouts(self) -> list[a.Blackout]:
+        return await self._read(blackouts.blackouts)
+
+    async def blackout(self, name: str) -> a.Blackout:
+        return await self._read(blackouts.blackout, name)
 
     async def backfilling(self, schedule: str) -> bool:
         return await self._read(lambda view: bool(ask_backfilled(view.tx, view.key(schedule), 1).get()))

@@ -7,7 +7,9 @@ from sqlalchemy import ColumnElement, and_, or_, select
 
 from ...config import answers as a
 from ..errors import NotFound
+from ..rules.blackouts import holds_until
 from ..rules.gates import describe, is_lock
+from ..rules.holds import blackout_over, is_held_back
 from ..rules.run import Run, Step, read_story
 from ..rules.states import Hold, State, Trigger
 from ..store import records
@@ -77,7 +79,7 @@ def show_run(view: View, run: Run) -> a.Run:
 def _waiting(view: View, run: Run) -> tuple[str, str]:
     """What a run waits for, as a word and in English."""
     if run.hold == Hold.PAUSE:
-        return "pause", _held_because(view, run)
+        return _held_because(view, run)
     if run.hold in (Hold.OVERLAP, Hold.BACKFILL):
         return "earlier_run", "an earlier run of its schedule is unfinished"
     if run.is_held:
@@ -113,13 +115,15 @@ def _blocker(run: Run) -> str | None:
     return wait.blocker if wait and wait.blocker != run.id else None
 
 
-def _held_because(view: View, run: Run) -> str:
+def _held_because(view: View, run: Run) -> tuple[str, str]:
     for plan in records.plans.get(view.tx, [run.plan or ""]).values():
+        if not is_held_back(plan, run) and (spell := blackout_over(plan, run, view.now)):
+            return "blackout", holds_until(spell)
         if plan.halted:
-            return f"its schedule is halted until someone resumes it: {plan.halted}"
+            return "pause", f"its schedule is halted until someone resumes it: {plan.halted}"
         if plan.state == "paused":
-            return f"its schedule is {plan.reason}"
-    return "its schedule is paused"
+            return "pause", f"its schedule is {plan.reason}"
+    return "pause", "its schedule is paused"
 
 
 def _lost_holder(view: View, run: Run) -> str | None:

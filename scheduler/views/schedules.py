@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
 
 from ...config import answers as a
 from ..definitions.kinds import SCHEDULE
+from ..rules.blackouts import holds_until
 from ..rules.layers import Keys, StoredSchedule
 from ..rules.plan import Plan
 from ..rules.policy import Policy, read_policy
@@ -17,8 +18,9 @@ from ..store.bulk import FirstOfEach, among
 from ..store.indexed import BOUND
 from ..store.plans import find_plan
 from ..store.tables import live, phases, plans, runs, schedules
-from .coming import next_firing
+from .coming import Ahead
 from .definitions import layers
+from .one_offs import still_to_come
 from .paging import PageRequest, Word
 from .run_filter import RunFilter
 from .run_lists import run_list
@@ -117,16 +119,20 @@ def _show(view: View, names: Sequence[str], recent: int) -> list[a.Schedule]:
     state, parameters = _state(view, scope, keys=keys)
     states = dict(view.tx.rows(select(plans.c.key, state).where(scope), **parameters))
     outcomes = _outcomes(view, names, recent) if recent else {}
+    ahead = Ahead(view, list(planned.values()))
     return [
-        _schedule(view, stored[key], planned[key], states[key], outcomes.get(stored[key].name, []))
+        _schedule(view, ahead, stored[key], planned[key], states[key], outcomes.get(stored[key].name, []))
         for key in keys
         if key in stored  # the plan of a deleted schedule stays for a moment
     ]
 
 
-def _schedule(view: View, stored: StoredSchedule, plan: Plan, state: str, recent: list[a.Outcome]) -> a.Schedule:
+def _schedule(
+    view: View, ahead: Ahead, stored: StoredSchedule, plan: Plan, state: str, recent: list[a.Outcome]
+) -> a.Schedule:
     reasons = {"waiting_for_job": no_worker(plan.job, plan.rules.on), "expired": "it has no firing left"}
-    pause = stored.paused
+    pause, spell = stored.paused, plan.blacked_out.at(view.now)
+    reasons |= {"scheduled": holds_until(spell)} if spell else {}
     shown = {
         "name": stored.name,
         **_SHOWN_IF_UNSET,
@@ -134,10 +140,12 @@ def _schedule(view: View, stored: StoredSchedule, plan: Plan, state: str, recent
         **stored.settings(),
         "state": state,
         "reason": None if state == "running" else reasons.get(state, plan.reason),
-        "next_at": instant(next_firing(view, plan)),
+        "next_at": instant(ahead.next_start(plan)),
         "meaning": _meaning(view, plan),
         "pause": pause
         and {"by": pause.by, "at": instant(pause.at), "note": pause.note, "until": instant(stored.paused_until)},
+        "blackout": spell and spell.name,
+        "one_offs": still_to_come(plan, view.now),
         "recent": recent,
         **layers(stored),
     }

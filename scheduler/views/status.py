@@ -8,7 +8,7 @@ from ..store.channel_urls import NO_KEY, WRONG_KEY, is_clear, open_url
 from ..store.fabric import lagging_peers
 from ..store.indexed import LINED_UP
 from ..store.sealing import Keyring
-from ..store.tables import DEFAULT_TENANT, SYSTEM_TENANT, alerts, channels, live, tenants
+from ..store.tables import DEFAULT_TENANT, SYSTEM_TENANT, alerts, channels, live, plans, tenants
 from .alerts import OPEN, count_open, count_undone, other_tenants_with_alerts
 from .registry import workers
 from .runs import made_ahead
@@ -31,6 +31,7 @@ def status(view: View, broker_ok: bool, trouble: str | None, keyring: Keyring) -
     elsewhere = other_tenants_with_alerts(view) if whole else []
     undone = count_undone(view)
     held_back = select(func.count()).where(LINED_UP, c.hold == Hold.PAUSE, view.owns(c.plan), c.ready_at <= view.now)
+    paused = select(plans.c.held).where(plans.c.key == c.plan).scalar_subquery()
     lagging = lagging_peers(view.tx)
     unopened, clear = _channels_by_key(view, keyring, whole)
     checks = {
@@ -58,7 +59,8 @@ def status(view: View, broker_ok: bool, trouble: str | None, keyring: Keyring) -
         "workers": live_workers,
         "open_alerts": open_alerts,
         "undone": undone,
-        "held_back": view.tx.value(held_back),
+        "held_back": view.tx.value(held_back.where(paused)),
+        "in_blackout": view.tx.value(held_back.where(~paused)),
         "schedules": schedules,
         "runs": dict(sorted(view.tx.rows(unfinished))),
     }

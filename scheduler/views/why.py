@@ -9,13 +9,15 @@ from ...config import answers as a
 from ...timetable import Timetable, format_duration, get_zone
 from ..catalog import Timing
 from ..definitions.kinds import SCHEDULE
-from ..rules.moves import Course, Moves, firing_on, timetable_number
+from ..rules.coming import Coming, fate_of
+from ..rules.moves import Course, Move, Moves, firing_on, timetable_number
+from ..rules.one_offs import read_one_offs
 from ..rules.plan import BACKLOG, Plan
 from ..rules.run import Run
 from ..rules.states import State, Trigger
 from ..store import runs as stored_runs
 from ..store.plans import find_plan
-from .coming import next_firing, timetable_of, to_be_skipped
+from .coming import Ahead, timetable_of
 from .runs import show_run
 from .schedules import what_it_follows
 from .view import View, instant, no_worker
@@ -57,7 +59,14 @@ def _latest_or_next(view: View, plan: Plan) -> float | None:
     latest = timetable.last_until(view.now)
     if latest is not None and _Question(view, plan, latest).was_a_firing():
         passed.append(latest)
-    return max(passed, default=None) or next_firing(view, plan) or timetable.next_after(view.now) or latest
+    if passed:
+        return max(passed)
+    ahead = Ahead(view, [plan])
+    return next((each.firing for each in ahead.of(plan)), None) or timetable.next_after(view.now) or latest
+
+
+def _is_moved_here(move: Move) -> bool:
+    return move.one_off is not None and move.one_off.to == move.at
 
 
 class _Question:
@@ -68,8 +77,9 @@ class _Question:
         self.timetable = timetable_of(view, self.timing)
         # People ask by the minute, so a whole one stands for its first firing.
         self.until = floor(at) + (59 if at % 60 == 0 else 0)
-        self.moves = {move.at: move for move in plan.moved.coming if self.timing == plan.timing}
+        self.moves = {move.at: move for move in plan.irregular if self.timing == plan.timing or _is_moved_here(move)}
         self.firing = self._first_firing(Course(self.timetable, self.moves.values())) if self.timetable else None
+        self.one_off = move.one_off if (move := self.moves.get(self.firing or 0)) and _is_moved_here(move) else None
         if self.firing is not None:
             self.at = self.until = self.firing
             self.phase = self.records.phase_at(self.firing)
@@ -79,7 +89,10 @@ class _Question:
         return self.phase is not None and self.phase.state != "deleted" and self.firing is not None
 
     def answer(self) -> Answer:
-        own = self.records.run_between(self.at, self.until, exact=self.firing is not None)
+        if moved_away := self._moved_away():
+            return moved_away
+        first, last = (self.one_off.firing,) * 2 if self.one_off else (self.at, self.until)
+        own = self.records.run_between(first, last, exact=self.firing is not None)
         if instead := self._done_by_another(own):
             return instead
         if own:
@@ -94,15 +107,73 @@ class _Question:
         stretch = self.records.latest_run(self.until, fired=True)
         if stretch and stretch.state == State.MISSED and (stretch.through or 0) >= self.at:
             return Answer("missed", f"missed its firing at {self.say.when}: {stretch.reason}", stretch)
+        if stretch and stretch.state == State.SKIPPED and (stretch.through or 0) >= self.at:
+            return self.say.did_not_run("skipped", stretch.reason or "")._replace(run=stretch)
         if self.timetable is None:
-            return self._as_follower() or self.without_timetable()
+            return self._as_follower_ahead() or self._as_follower() or self.without_timetable()
         return (
             self._to_be_skipped()
             or self._waiting_for_a_mend()
             or self._switched_off(self.phase)
             or self._switched_off(self._phase_within_jitter())
+            or self._put_off()
             or self._unrecorded()
         )
+
+    def _moved_away(self) -> Answer | None:
+        for each in read_one_offs(self.plan.one_offs):
+            own = next((at for at in (each.at, each.firing) if floor(self.at) <= at <= self.until), None)
+            if (
+                each.to
+                and own
+                and (self.firing is None or (own == self.firing != each.to and self.timing == each.timing))
+            ):
+                run = self.records.run_between(each.firing, each.firing, exact=True)
+                outcome = f"; its run, {run.id}, {outcome_of(run)}" if run else ""
+                if not each.is_move:
+                    return self.say.did_not_run("skipped", f"it was moved, and then skipped {each.asked}")._replace(
+                        run=run
+                    )
+                moved = f"it was moved to {self.say.time(each.to)} {each.asked}{outcome}"
+                return self.say.did_not_run("moved", moved)._replace(run=run)
+        return None
+
+    def _put_off(self) -> Answer | None:
+        """For a firing to come that a blackout, or a step that it follows, will hold up or call off."""
+        ahead = Ahead(self.view, [self.plan])
+        if self.firing is None or self.at <= self.view.now or not (course := ahead.course(self.plan)):
+            return None
+        return self._foreseen(ahead.fate(self.plan, fate_of(self.plan, course, self.firing)))
+
+    def _foreseen(self, coming: Coming) -> Answer | None:
+        if coming.starts_at is None:
+            return self.say.did_not_run("skipped", coming.note or "")
+        if coming.starts_at > coming.firing:
+            verdict = "blackout" if self.plan.blacked_out.at(coming.starts_at - 1) else "upcoming"
+            return Answer(
+                verdict,
+                f"is due at {self.say.when}, and will wait until {self.say.time(coming.starts_at)}: {coming.note}",
+            )
+        return None
+
+    def _as_follower_ahead(self) -> Answer | None:
+        """For a time to come at which the step's root has a firing."""
+        if self.at <= self.view.now or not self.plan.inputs:
+            return None
+        flow = (ahead := Ahead(self.view, [])).flow_of(self.plan)
+        root = flow.flows.lead(self.plan.key)
+        if not (course := ahead.course(root)):
+            return None
+        named = self._first_firing(course) or self._first_firing(Course(course.timetable))
+        if not named or not (coming := flow.steps(root.key, course.moved_to(named)).get(self.plan.key)):
+            return None
+        if coming.starts_at and course.moved_to(named) != named:
+            moved = f"it follows {root.name}, which was moved to {self.say.time(course.moved_to(named))}"
+            return self.say.did_not_run("moved", moved)
+        due = (
+            f"is due at {self.say.when}, once {what_it_follows(self.plan.rules).replace('succeeded', 'has succeeded')}"
+        )
+        return self._foreseen(coming) or Answer("upcoming", due)
 
     def _as_follower(self) -> Answer | None:
         """A step with no `when` has no time to be asked about but its root's, so any time means the latest of those."""
@@ -127,7 +198,7 @@ class _Question:
 
     def _done_by_another(self, own: Run | None) -> Answer | None:
         """For a firing that has passed with its work undone, the run that has taken that work up."""
-        if self.firing is None or self.timing is None or self._undecided or self.at > self.view.now:
+        if self.firing is None or self.one_off or self.timing is None or self._undecided or self.at > self.view.now:
             return None
         if own and (own.state == State.SUCCEEDED or not own.finished):
             return None
@@ -138,10 +209,11 @@ class _Question:
 
     def _to_be_skipped(self) -> Answer | None:
         view, firing = self.view, self.firing or 0
-        if not self._undecided or not (id_ := to_be_skipped(view, [self.plan])[self.plan.key].get(firing)):
+        course = Ahead(view, [self.plan]).course(self.plan) if self._undecided and firing in self.moves else None
+        if not course or not (because := course.why_skipped(firing)):
             return None
-        because = f"run {id_} is already the run for {self.moves[firing].period}"
-        run = stored_runs.find(view.tx, view.tenant, [id_]).get(id_)
+        id_ = course.done.get(firing)
+        run = stored_runs.find(view.tx, view.tenant, [id_]).get(id_) if id_ else None
         return self.say.did_not_run("skipped", because)._replace(run=run)
 
     def _waiting_for_a_mend(self) -> Answer | None:
@@ -226,7 +298,9 @@ class _Question:
     def _moved(self, run: Run | None = None) -> str:
         """In brackets, why the firing has this time, if the timetable alone does not say."""
         move, note = self.moves.get(self.firing or 0), None
-        if move and move.kept:
+        if self.one_off:
+            note = f"moved from {self.say.time(self.one_off.at or self.one_off.firing)} {self.one_off.asked}"
+        elif move and move.kept:
             note = f"its old time, since the new one, {self.say.time(move.kept.instead_of)}, had passed"
         elif self.timetable and self.firing is not None:
             note = next(self.timetable.firings(datetime.fromtimestamp(self.at - 1, UTC))).moved

@@ -8,6 +8,7 @@ from . import (
     definitions,
     events,
     flows,
+    forecast,
     health,
     limits,
     probes,
@@ -23,6 +24,7 @@ from . import (
 ROUTERS = (
     definitions.router,
     schedules.router,
+    forecast.router,
     runs.router,
     bulk.router,
     flows.router,

@@ -41,7 +41,7 @@ class RenameRequest(Fields):
     name: Name
 
 
-def _take_name(keys: a.Keys) -> str:
+def take_name(keys: a.Keys) -> str:
     name = keys.pop("name", None)
     if not isinstance(name, str):
         raise DefinitionError.at(("name",), "give the name as text, beside the other keys")
@@ -51,7 +51,7 @@ def _take_name(keys: a.Keys) -> str:
 def _take_files(body: a.Keys) -> FileSources:
     try:
         files: FileSources = msgspec.convert(
-            body.pop("files", {}), dict[SourceName, dict[Literal["calendars", "schedules"], list[str]]]
+            body.pop("files", {}), dict[SourceName, dict[Literal["calendars", "schedules", "blackouts"], list[str]]]
         )
     except msgspec.ValidationError as error:
         raise DefinitionError.at(("files",), printable(str(error))) from None
@@ -138,7 +138,7 @@ async def list_schedules(
 
 @router.post("/schedules", status_code=201)
 async def create_schedule(caller: ScopedAdmin, body: Annotated[a.Keys, Body(schema="NewSchedule")]) -> a.Saved:
-    return show_saved(await caller.operator.create("schedule", _take_name(body), body))
+    return show_saved(await caller.operator.create("schedule", take_name(body), body))
 
 
 @router.get("/schedules/{name}")
@@ -201,7 +201,7 @@ async def list_calendars(caller: ScopedViewer, limit: Limit = 100, cursor: Curso
 
 @router.post("/calendars", status_code=201)
 async def create_calendar(caller: Admin, body: Annotated[a.Keys, Body(CALENDAR_BYTES, "NewCalendar")]) -> a.Saved:
-    return show_saved(await caller.operator.create("calendar", _take_name(body), body))
+    return show_saved(await caller.operator.create("calendar", take_name(body), body))
 
 
 @router.get("/calendars/{name}")

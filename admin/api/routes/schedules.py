@@ -29,7 +29,7 @@ class PauseRequest(Fields):
 
 
 class RunRequest(Fields):
-    """With `force`, it runs although another of its runs is unfinished.
+    """With `force`, it runs although another of its runs is unfinished, or a blackout holds it.
 
     With `date`, it is the run for that business date, and the clock makes no other. With `params` that differ from the
     schedule's it is a trial, which stands for no date, moves no last success and fires no follower.

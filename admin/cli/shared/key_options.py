@@ -31,6 +31,10 @@ def calendar_options() -> list[click.Option]:
     return _options(config.CalendarDefinition.model_json_schema())
 
 
+def blackout_options() -> list[click.Option]:
+    return _options(config.BlackoutDefinition.model_json_schema())
+
+
 def enqueue_options() -> list[click.Option]:
     from msgspec import inspect
 

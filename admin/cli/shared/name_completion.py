@@ -33,3 +33,4 @@ def _completer(fetch: Callable[["Client", str], Iterable[Mapping[str, Any]]]) ->
 schedule_names = _completer(lambda client, begun: client.schedules(search=begun, limit=MAX_SCHEDULES))
 calendar_names = _completer(lambda client, _: client.calendars())
 job_names = _completer(lambda client, _: client.jobs())
+blackout_names = _completer(lambda client, _: client.blackouts())

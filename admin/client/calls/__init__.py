@@ -4,9 +4,10 @@ from .administration import AdministrationCalls
 from .bulk import BulkCalls
 from .definitions import DefinitionCalls
 from .flows import FlowCalls
+from .forecast import ForecastCalls
 from .runs import RunCalls
 from .schedules import ScheduleCalls
 
 
-class Calls(RunCalls, BulkCalls, ScheduleCalls, FlowCalls, DefinitionCalls, AdministrationCalls):
+class Calls(RunCalls, BulkCalls, ScheduleCalls, FlowCalls, ForecastCalls, DefinitionCalls, AdministrationCalls):
     pass

@@ -32,6 +32,8 @@ def judge(status: a.Status, ended: dict[str, int]) -> Verdict:
         return Verdict("warn", f"No worker can run {counted(waiting, 'schedule')}")
     if status["held_back"]:
         return Verdict("warn", f"A pause holds back {counted(status['held_back'], 'run')}")
+    if status["in_blackout"]:
+        return Verdict("busy", f"A blackout holds back {counted(status['in_blackout'], 'run')}")
     if ended.get("succeeded"):
         return Verdict("good", "Everything ran")
     return Verdict("idle", "Nothing ran to its end in the last 24 hours")

@@ -16,6 +16,7 @@ NEEDS = {
         +GET export, +GET replanning, +GET preview, +GET events, +POST sign-in-codes,
         +GET schedules, +GET schedules/{name}, +GET schedules/{name}/why, +GET schedules/{name}/changes,
         +GET calendars, +GET calendars/{name}, +GET calendars/{name}/days,
+        +GET forecast, +GET forecast.ics, +GET blackouts, GET blackouts/{name},
         +GET flows, +GET flows/{step}, +GET flows/{step}/firings,
         +GET jobs, +GET jobs/{name}, +GET groups, GET workers, GET limits,
         GET status, GET overview, GET /metrics, GET audit, GET channels, GET tenants,
@@ -25,6 +26,7 @@ NEEDS = {
     "operator": """
         +POST schedules/{name}/pause, +POST schedules/{name}/resume, +POST pause, +POST resume,
         +POST schedules/{name}/run, +POST schedules/{name}/backfill, +DELETE schedules/{name}/backfill,
+        +POST schedules/{name}/skip, +POST schedules/{name}/move, +POST schedules/{name}/undo,
         +POST runs/{id}/stop, +POST runs/{id}/retry, +POST runs/{id}/resolve,
         +POST flows/{step}/run, +POST flows/{step}/rerun, +POST signals/{name},
         +POST bulk-actions, +POST bulk-actions/{id}/start, +POST bulk-actions/{id}/cancel,
@@ -34,6 +36,7 @@ NEEDS = {
         +POST apply, +POST schedules, +PATCH schedules/{name}, +DELETE schedules/{name},
         +POST schedules/{name}/reset, +POST schedules/{name}/rename,
         POST calendars, PATCH calendars/{name}, DELETE calendars/{name}, POST calendars/{name}/reset,
+        POST blackouts, PATCH blackouts/{name}, DELETE blackouts/{name}, POST blackouts/{name}/reset,
         POST channels, PUT channels/{name}, DELETE channels/{name}, POST channels/{name}/test,
         PUT channels/{name}/default, DELETE channels/{name}/default,
         PATCH tenants/{name}, GET tokens, POST tokens, DELETE tokens/{name},

@@ -122,7 +122,7 @@ def test_check_names_the_file_and_line(jobfabric):
 
 
 def test_schema(jobfabric):
-    assert jobfabric.json("schema")["properties"].keys() == {"calendars", "schedules"}
+    assert jobfabric.json("schema")["properties"].keys() == {"calendars", "schedules", "blackouts"}
 
 
 def test_import_holidays(jobfabric):

@@ -1,16 +1,22 @@
 """Works out beforehand what a change will do to the periods whose firings it moves past the present."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ...config import CalendarDefinition
 from ...timetable import Timetable
 from ..periods import Periods, Retimed, Retiming
+from ..rules.coming import ahead, first_to_run
 from ..rules.layers import StoredSchedule
-from ..rules.moves import Course, Moves, Pairings
+from ..rules.moves import Course, Pairings
+from ..rules.one_offs import read_one_offs, write_one_offs
 from ..rules.plan import Plan
+from ..rules.policy import make_policy
+from ..rules.run import instant_text
 from ..store import plans, records
 from .change_set import Change, ChangeSet
 
@@ -19,7 +25,7 @@ LISTED = 3  # more firings than this, of one schedule and with one outcome, are 
 BATCH = 200  # schedules
 
 
-class Forecast(NamedTuple):
+class Effect(NamedTuple):
     schedule: str
     period: str
     outcome: str
@@ -37,7 +43,7 @@ class _Case(NamedTuple):
     change: Retiming
 
 
-def forecast(change_set: ChangeSet, again: bool, calendars: set[str], keys: set[str]) -> list[Forecast]:
+def effects_of(change_set: ChangeSet, again: bool, calendars: set[str], keys: set[str]) -> list[Effect]:
     """For the schedules whose timetables change, or that come back after they were deleted.
 
     `again` has the firings run that would be skipped. If no timetable changes, it goes for what earlier changes skip:
@@ -48,15 +54,15 @@ def forecast(change_set: ChangeSet, again: bool, calendars: set[str], keys: set[
     before = records.plans.get(tx, new)
     before |= plans.ask_remains(tx, new.keys() - before.keys()).get()
     changes = _changes(change_set)
-    for key, plan in before.items():  # the timetable alone does not know what earlier changes have moved
-        told = changes.get(new[key].name)
-        if plan.moves and plan.timing and told and told.next_before and (timetable := change_set.readable(plan.timing)):
-            upcoming = _next(
-                timetable, plan.moved, {move.at for move in plan.moved.coming if move.runs and not move.kept}, tx.now
-            )
-            if change_set.timing(new[key].settings(), change_set.stacks) == plan.timing and told.next_after:
-                told.next_after = upcoming
-            told.next_before = upcoming
+    for key, schedule in new.items():  # the timetable alone knows of no moves, skips and blackouts
+        plan, told = before.get(key) or Plan(key, schedule.tenant, schedule.name, ""), changes.get(schedule.name)
+        if told and (plan.moves or plan.one_offs or plan.blackouts or change_set.blackouts):
+            done = {move.at: move.runs[0] for move in plan.irregular if move.runs and not move.kept}
+            told.next_before = told.next_before and _next(change_set, plan, done)
+            planned = _as_planned(change_set, schedule, plan)
+            if planned.timing != plan.timing:
+                planned.moves = planned.one_offs = None
+            told.next_after = told.next_after and _next(change_set, planned, done)
     cases = [
         _Case(new[key], Retiming(plan, timing, _boundary(plan, tx.now)))
         for key, plan in before.items()
@@ -80,13 +86,20 @@ def _changes(change_set: ChangeSet) -> dict[str, Change]:
     return {change.name: change for change in change_set.changes if change.kind == "schedule"}
 
 
-def _next(timetable: Timetable, moves: Moves, skipped: Container[int], now: float) -> int | None:
+def _as_planned(change_set: ChangeSet, schedule: StoredSchedule, old: Plan) -> Plan:
+    """As far as it decides the next firing."""
+    keys = schedule.settings()
+    blackouts = change_set.holding.text_for(schedule.name, keys)
+    policy = make_policy(keys, None).to_text() if blackouts else old.policy
+    return replace(old, timing=change_set.timing(keys, change_set.stacks), policy=policy, blackouts=blackouts)
+
+
+def _next(change_set: ChangeSet, plan: Plan, done: Mapping[int, str]) -> float | None:
     """The next firing that will run."""
-    course = Course(timetable, (move for move in moves.coming if not (move.kept and move.kept.closed)))
-    upcoming = course.next_after(now)
-    while upcoming is not None and upcoming in skipped:
-        upcoming = course.next_after(upcoming)
-    return upcoming
+    if not plan.timing or not (timetable := change_set.readable(plan.timing)):
+        return None
+    course = Course(timetable, (move for move in plan.irregular if not (move.kept and move.kept.closed)), done)
+    return first_to_run(ahead(plan, course, change_set.draft.now))
 
 
 def _boundary(plan: Plan, now: float) -> float:
@@ -105,11 +118,11 @@ def _resting_on(change_set: ChangeSet, names: set[str]) -> set[str]:
     return found
 
 
-def _foresee(change_set: ChangeSet, cases: Sequence[_Case], again: bool) -> list[Forecast]:
+def _foresee(change_set: ChangeSet, cases: Sequence[_Case], again: bool) -> list[Effect]:
     draft = change_set.draft
     periods = Periods(draft.tx, draft.catalog)
     periods.pairings = Pairings(change_set.readable, draft.now)  # the new calendars are not stored yet
-    found: list[Forecast] = []
+    found: list[Effect] = []
     changes = _changes(change_set)
     for start in range(0, len(cases), BATCH):
         batch = cases[start : start + BATCH]
@@ -120,19 +133,42 @@ def _foresee(change_set: ChangeSet, cases: Sequence[_Case], again: bool) -> list
             if again and own.taken:
                 draft.mark([schedule.key], "again")
                 draft.record(change_set.tenant, "schedule.again", schedule.name, None, {"firings": len(own.taken)})
-            if own.moves.coming and (timetable := change_set.readable(change.timing)):
+            _warn_of_one_offs(change_set, schedule, change.plan, own)
+            if (own.moves.coming or own.one_offs) and (timetable := change_set.readable(change.timing)):
                 if (told := changes.get(schedule.name)) and told.next_after:
-                    told.next_after = _next(timetable, own.moves, () if again else own.taken, draft.now)
+                    planned = _as_planned(change_set, schedule, change.plan)
+                    planned.moves, planned.one_offs = own.moves.to_text(), write_one_offs(own.one_offs, draft.now)
+                    told.next_after = _next(change_set, planned, {} if again else own.taken)
                 found += _summed_up(_outcomes(schedule, change.plan, timetable, own, again))
     return sorted(found, key=lambda each: (OUTCOMES.index(each.outcome), each.schedule, each.at))
 
 
+def _warn_of_one_offs(change_set: ChangeSet, schedule: StoredSchedule, plan: Plan, retimed: Retimed) -> None:
+    """Say what becomes of the skips and moves that the change touches."""
+    now, old = change_set.draft.now, {(each.timing, each.firing): each for each in read_one_offs(plan.one_offs)}
+    for each in retimed.one_offs:
+        was, firing = old[each.timing, each.firing], f"its firing for {each.business_date}"
+        if each.at == was.at or max(each.at, each.due, was.due) <= now:
+            continue
+        if each.is_move:
+            why = f"{firing} was moved by {each.by}, and " + (
+                f"still runs at {instant_text(each.due)}" if each.due > now else "does not run again"
+            )
+        elif each.at:
+            why = f"{firing} was skipped by {each.by}, and stays skipped at its new time, {instant_text(each.at)}"
+        else:
+            why = f"{firing} was skipped by {each.by}, and the new timetable has none in its place to skip"
+        change_set.warn(schedule.name, (), why)
+
+
 def _outcomes(
     schedule: StoredSchedule, plan: Plan, timetable: Timetable, retimed: Retimed, again: bool
-) -> Iterator[Forecast]:
+) -> Iterator[Effect]:
     keys, paused = schedule.settings(), bool(schedule.pause)
     for move in retimed.moves.coming if keys.get("enabled", True) else ():
         at, kept_at, run = move.at, None, retimed.taken.get(move.at)
+        if any(each.at == move.at for each in retimed.one_offs):
+            continue
         if run:
             outcome = "again" if again else "skipped"
         elif move.kept and move.kept.closed:
@@ -144,12 +180,12 @@ def _outcomes(
             at, kept_at, outcome = move.kept.instead_of, move.at, "kept"
         else:
             continue
-        yield Forecast(schedule.name, move.period, outcome, at, kept_at, run, timetable, paused)
+        yield Effect(schedule.name, move.period, outcome, at, kept_at, run, timetable, paused)
 
 
-def _summed_up(forecasts: Iterator[Forecast]) -> Iterator[Forecast]:
-    alike: defaultdict[str, list[Forecast]] = defaultdict(list)
-    for each in forecasts:
+def _summed_up(effects: Iterator[Effect]) -> Iterator[Effect]:
+    alike: defaultdict[str, list[Effect]] = defaultdict(list)
+    for each in effects:
         alike[each.outcome].append(each)
     for own in alike.values():
         yield from own if len(own) <= LISTED else [own[0]._replace(firings=len(own), last=own[-1].at)]
