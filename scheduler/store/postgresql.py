@@ -68,7 +68,7 @@ _END_FROZEN = Query(
     text(f"""
         SELECT pg_terminate_backend(pid) FROM pg_stat_activity
         WHERE application_name = 'jobfabric turn' AND datname = current_database() AND usename = current_user
-          AND wait_event_type = 'Client' AND query_start < clock_timestamp() - interval '{FROZEN_SECONDS} seconds'
+          AND wait_event_type = 'Client' AND query_start < statement_timestamp() - interval '{FROZEN_SECONDS} seconds'
     """),
     bool,
 )

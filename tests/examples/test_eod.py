@@ -1,118 +1,137 @@
-"""The end-of-day batch through ten business days. Its jobs really run, on the starts that a scheduler sends."""
+"""The end-of-day batch through ten business days, with real schedulers and a real worker on a clock that leaps."""
 
-import json
-import tomllib
-from datetime import date
+import time
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
-import msgspec
-import pytest
-
-from jobfabric.broker.messages import Update
-from jobfabric.workers.testing import find_job, load_groups, run_job
-from tests.scheduler.conftest import scripted  # noqa: F401
-from tests.scheduler.office import NEW_YORK, Office
-from tests.scheduler.scripted import ScriptedWorker
+from tests.chaos.cluster import SEARCH_PATH, STEPPED_CLOCK
+from tests.support import eventually
+from tests.support.commands import Commands
+from tests.support.postgres import execute
+from tests.support.processes import free_port
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-GROUPS = load_groups([str(EXAMPLES / "eod.py")])
+NEW_YORK = ZoneInfo("America/New_York")
 
 
-class Bank(Office):
-    def __init__(self, fabric, folder):
-        super().__init__(fabric)
-        self.zone, self.folder, self.stacks = NEW_YORK, folder, {}
+class Bank:
+    """Its days are those of March 2027, which begins on a Monday."""
 
-    async def hire(self):
-        jobs = [find_job(GROUPS, name).spec for name in ("load", "value", "risk", "pay", "unwind")]
-        self.worker = worker = ScriptedWorker(self.fabric, "w", jobs, [], 10)
-        worker.registration.groups[0].name = "eod"
-        self.fabric.workers.append(worker)
+    def __init__(self, commands, database_url):
+        self.commands, self.database_url = commands, database_url
+        for statement in STEPPED_CLOCK:
+            execute(database_url, statement)
+        execute(database_url, f'ALTER DATABASE "{urlsplit(database_url).path[1:]}" SET search_path = {SEARCH_PATH}')
+        self.leap_to(1, 9)
+        self.schedulers = []
 
-        def receive(body):
-            worker.receive(body)
-            self.stacks |= worker.commands[-1].calendars
+    def leap_to(self, day, *time_of_day):
+        instant = datetime(2027, 3, day, *time_of_day, tzinfo=NEW_YORK).timestamp()
+        execute(self.database_url, f"UPDATE chaos.skew SET seconds = {instant - time.time()}")
 
-        await self.fabric.bus.consume_commands("w", receive, lambda: None)
-        await worker.send(worker.registration, lambda command: True)
+    def start_scheduler(self):
+        self.schedulers.append(self.commands.start("serve", JOBFABRIC_LISTEN=f"127.0.0.1:{free_port()}"))
 
-    async def work(self):
-        await self.fabric.settle()
-        while start := next(iter(self.worker.held.values()), None):
-            await self.worker.report(self.perform(start))
-            await self.fabric.settle()
+    def use_oldest_scheduler(self):
+        scheduler = self.schedulers[0]
+        scheduler.wait_until(scheduler.is_ready)
+        self.commands.env["JOBFABRIC_URL"] = scheduler.url
+        self.client = self.commands.client(url=scheduler.url)
 
-    def perform(self, start):
-        self.begun.append(start)
-        stack, now = self.stacks[start.calendar], self.fabric.now
-        run = run_job(
-            find_job(GROUPS, start.job),
-            business_date=date.fromisoformat(start.business_date),
-            results=json.loads(msgspec.json.encode(start.results)),
-            calendar=stack.name,
-            calendars=stack.calendars,
-        )
-        return Update(start.run, start.binding, run.state, now, now, msgspec.Raw(json.dumps(run.result)), run.reason)
+    def kill_scheduler(self):
+        self.client.close()
+        self.schedulers.pop(0).kill()
 
-    async def deliver(self, day, cents):
-        (self.folder / f"bank-2027-{day}.csv").write_text(f"account,cents\nada,{cents}\nbob,1\n")
-        await self.admin.signal("bank-file", on(day))
+    def deliver(self, day, cents=None):
+        self.commands.write(f"eod/bank-{on(day)}.csv", f"account,cents\nada,{cents or day * 100}\nbob,1\n")
+        self.client.signal("bank-file", on(day))
 
-    async def approve_all(self):
-        await self.work()
-        for run in await self.runs("pay"):
-            if run["waiting_for"] == "approval":
-                await self.admin.approve(run["id"])
-        await self.work()
+    def wait_for(self, step, day, state):
+        """`state` may also be what the run waits for."""
 
-    async def evening_of(self, day):
-        await self.until(f"{day} 17:30")
-        await self.approve_all()
+        def reached():
+            steps = self.client.flow(step, on(day))["steps"]
+            (run,) = [each["run"] for each in steps if each["name"] == step]
+            return run if run and state in (run["state"], run["waiting_for"]) else None
+
+        return eventually(reached, 60, message=f"{step} of March {day} to be {state}")
+
+    def pay(self, *days):
+        for day in days:
+            self.client.approve(self.wait_for("pay", day, "approval")["id"])
+            self.wait_for("pay", day, "succeeded")
 
     def payments(self):
-        return {path.stem[-5:]: path.read_text().split()[1] for path in sorted(self.folder.glob("payment-*"))}
+        paths = sorted(self.commands.folder.glob("eod/payment-*"))
+        return {int(path.stem[-2:]): path.read_text().split()[1] for path in paths}
+
+    def attempts(self, step):
+        runs = self.client.runs(schedule=step)
+        return sorted(int(run["business_date"][-2:]) for run in runs for _ in range(run["attempts"]))
+
+    def undone(self):
+        return self.client.status()["undone"]
 
 
 def on(day):
-    return date.fromisoformat(f"2027-{day}")
+    return f"2027-03-{day:02}"
 
 
-@pytest.mark.parametrize("setup", ["services"], indirect=True)
-async def test_ten_business_days(scripted, tmp_path, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("EOD_FOLDER", str(tmp_path))
-    bank = Bank(scripted, tmp_path)
-    await bank.hire()
-    await bank.admin.apply(tomllib.loads((EXAMPLES / "eod.toml").read_text()), "eod.toml")
+def test_ten_business_days(tmp_path, broker_url, migrated_database_url):
+    with Commands(tmp_path, broker_url, migrated_database_url, JOBFABRIC_LEASE="5s") as jobfabric:
+        bank = Bank(jobfabric, migrated_database_url)
+        bank.start_scheduler()
+        jobfabric.worker(EXAMPLES / "eod.py")
+        bank.start_scheduler()
+        bank.use_oldest_scheduler()
+        with jobfabric.client("system", bank.schedulers[0].url) as system:
+            eventually(system.schedules)
+            system.pause("store-retention")  # which fires each hour, and would be missed at each leap
+        jobfabric.run("apply", EXAMPLES / "eod.toml")
 
-    await bank.deliver("03-01", 100)
-    await bank.evening_of("03-01")
-    await bank.deliver("03-02", 5_000_000)  # a slip of the bank's, which `risk` stops
-    await bank.evening_of("03-02")
-    await bank.evening_of("03-03")  # its file is late
-    await bank.admin.signal("bank-file", on("03-04"))  # and this one is signalled, but not there
-    await bank.evening_of("03-04")
-    await bank.deliver("03-05", 500)
-    await bank.evening_of("03-05")
-    assert bank.payments() == {"03-01": "101,2027-03-02", "03-05": "501,2027-03-08"}
-    assert (bank.days("unwind"), (await bank.alerts())["failed"]) == (["03-02"], 2)
+        bank.deliver(1)
+        bank.leap_to(1, 16, 59, 59)
+        bank.pay(1)
+        bank.deliver(2, cents=5_000_000)  # a slip of the bank's, which `risk` stops
+        bank.leap_to(2, 17)
+        bank.wait_for("unwind", 2, "succeeded")
+        bank.leap_to(3, 17)  # its file is late
+        bank.wait_for("load", 3, "signal")
+        bank.client.signal("bank-file", on(4))  # and this one is signalled, but not there
+        bank.leap_to(4, 17)
+        failed = bank.wait_for("load", 4, "failed")
+        bank.leap_to(5, 17)
+        bank.wait_for("load", 5, "signal")
+        bank.deliver(5)
+        bank.kill_scheduler()  # while the day's steps are under way
+        bank.use_oldest_scheduler()
+        bank.pay(5)
+        assert bank.payments() == {1: "101,2027-03-02", 5: "501,2027-03-08"}
+        assert bank.undone()["failed"] == 2
 
-    for day, cents in (("03-02", 200), ("03-03", 300), ("03-04", 400)):
-        await bank.deliver(day, cents)
-    await bank.admin.run_flow("load", on("03-02"), again=True)
-    await bank.admin.retry("load@20270304T220000Z")
-    await bank.admin.edit("calendar", "nyse", {"dates": ["2027-03-10"]})
-    await bank.approve_all()
+        for day in (2, 3, 4, 8, 9, 11, 12, 15):
+            bank.deliver(day)
+        jobfabric.run("flow", "rerun", "load", "--date", on(2))
+        jobfabric.run("run", "retry", failed["id"])
+        bank.client.edit_calendar("nyse", {"dates": [on(10)]})
+        bank.kill_scheduler()  # and none runs through two firings, of which the last is caught up
+        bank.leap_to(10, 10)
+        bank.start_scheduler()
+        bank.use_oldest_scheduler()
+        bank.pay(2, 3, 4, 9)
+        bank.wait_for("load", 8, "missed")
+        jobfabric.run("schedule", "backfill", "load", "--from", on(1), "--to", on(10))
+        bank.pay(8)
+        for day in (11, 12, 15):
+            bank.leap_to(day, 17)
+            bank.pay(day)
 
-    for day in ("03-08", "03-09", "03-11", "03-12", "03-15"):
-        await bank.deliver(day, int(day[3:]) * 100)
-    await bank.outage_until("03-10 10:00")  # no scheduler runs through two firings, of which the last is caught up
-    assert await bank.alerts() == {"missed": 1}
-    await bank.admin.backfill("load", bank.at("03-08 00:00"), bank.at("03-10 23:59"))
-    for day in ("03-11", "03-12", "03-15"):
-        await bank.evening_of(day)
-
-    days = [1, 2, 3, 4, 5, 8, 9, 11, 12, 15, 16]
-    assert bank.payments() == {f"03-{day:02}": f"{day}01,2027-03-{after:02}" for day, after in pairwise(days)}
-    assert sorted(bank.days("pay")) == list(bank.payments())
-    assert (bank.days("unwind"), await bank.alerts()) == (["03-02"], {})
+        *days, _ = with_next = [1, 2, 3, 4, 5, 8, 9, 11, 12, 15, 16]
+        assert bank.payments() == {day: f"{day}01,{on(after)}" for day, after in pairwise(with_next)}
+        assert (bank.attempts("pay"), bank.attempts("unwind")) == (days, [2])
+        assert bank.attempts("load") == sorted([*days, 2, 4])
+        eventually(lambda: not bank.undone())
+        bank.client.close()
