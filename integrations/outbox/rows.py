@@ -38,7 +38,7 @@ def write_row(call: Call) -> Row:
     # The tenant is the one that the API would choose.
     if tenant := call.tenant or (surroundings.embedded and surroundings.embedded[-1][2]) or find_setting("TENANT"):
         run.tenant = check_name("tenant", tenant)
-    elif not surroundings.embedded and (token := find_setting("TOKEN")):
+    if not surroundings.embedded and (token := find_setting("TOKEN")):
         run.token = hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
     return Row(call.job.partition("/")[0], run.id, encode(run).decode(), now)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from ...config import DefinitionError
 from .run import Run
@@ -56,6 +57,12 @@ class Scope:
 
 
 WHOLE = Scope()
+
+
+@lru_cache(maxsize=1024)
+def scope_of(role: str, jobs: str | None, schedules: str | None, actor: str) -> Scope:
+    """From a token as it is stored, with a space between patterns."""
+    return Scope(tuple((jobs or "").split()), tuple((schedules or "").split()), actor if role == "enqueuer" else None)
 
 
 def _fits(name: str, patterns: tuple[str, ...]) -> bool:

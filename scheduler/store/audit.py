@@ -10,6 +10,7 @@ from .bulk import Insert
 from .transaction import Tx
 
 SCHEDULER = "scheduler"  # the actor when nobody asked
+OWN_ACTORS = (SCHEDULER, "outbox", "restore", "serve")  # all under which the fabric itself acts
 
 
 class Entry(NamedTuple):
@@ -22,6 +23,11 @@ class Entry(NamedTuple):
 
 
 _insert = Insert(tables.audit, ("at", *Entry._fields))
+
+
+def actor_of(tenant: str, token: str) -> str:
+    """A system token must not pass for one of a tenant's own, nor any token for the fabric."""
+    return f"{tenant}/{token}" if tenant == tables.SYSTEM_TENANT or token in OWN_ACTORS else token
 
 
 def record(tx: Tx, entries: Iterable[Entry]) -> None:

@@ -15,7 +15,7 @@ from ..store.transaction import Tx
 from ..views.view import instant
 from .recent import RecentTokens
 from .rights import Rights, warnings_for
-from .token import OWN_ACTORS, add_token, new_secret, stored
+from .token import add_token, new_secret, stored
 
 LAST_ADMIN = (
     "no other token of a system admin is left. The next start of a scheduler writes a new one to the file token "
@@ -35,7 +35,7 @@ class Tokens:
     recent: RecentTokens
 
     async def create(self, name: str, rights: Rights, expires_at: float | None = None) -> a.NewToken:
-        if check_name("token", name) in OWN_ACTORS:
+        if check_name("token", name) in audit.OWN_ACTORS:
             raise DefinitionError.at(("name",), f"the audit trail calls the fabric {name!r}; choose another name")
 
         def work(tx: Tx) -> a.NewToken:

@@ -2,7 +2,6 @@
 
 import fnmatch
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple, get_args
 
 from sqlalchemy import select
@@ -10,7 +9,7 @@ from sqlalchemy import select
 from ...config import DefinitionError
 from ...config import answers as a
 from ...timetable import nearest
-from ..rules.scope import Scope, check_patterns
+from ..rules.scope import check_patterns
 from ..store import tables
 from ..store.transaction import Tx
 
@@ -42,11 +41,6 @@ class Rights(NamedTuple):
 def covers(role: a.Role, needed: a.Role) -> bool:
     """Each role may do what those before it may, except that a viewer enqueues nothing."""
     return ROLES.index(role) >= ROLES.index(needed) and (role, needed) != ("viewer", "enqueuer")
-
-
-@lru_cache(maxsize=1024)
-def scope_of(jobs: str | None, schedules: str | None, maker: str | None) -> Scope:
-    return Scope(tuple((jobs or "").split()), tuple((schedules or "").split()), maker)
 
 
 def read_rights(role: a.Role, jobs: Sequence[str], schedules: Sequence[str], approves: bool) -> Rights:

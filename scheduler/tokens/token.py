@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 
 from ...config import answers as a
 from ..errors import Refused
-from ..rules.scope import Scope
+from ..rules.scope import Scope, scope_of
 from ..service import Scheduler
 from ..store import audit, tables
 from ..store.bulk import Insert
@@ -16,9 +16,7 @@ from ..store.records import Records
 from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Tx
 from ..views.view import instant
-from .rights import Rights, scope_of
-
-OWN_ACTORS = (audit.SCHEDULER, "outbox", "restore", "serve")  # the names under which the fabric itself acts
+from .rights import Rights
 
 
 class BadToken(Refused):
@@ -41,12 +39,11 @@ class Token(msgspec.Struct):
 
     @property
     def actor(self) -> str:
-        """Its name in any tenant's audit trail, where a system token must not pass for one of the tenant's own."""
-        return f"{self.tenant}/{self.name}" if self.tenant == SYSTEM_TENANT or self.name in OWN_ACTORS else self.name
+        return audit.actor_of(self.tenant, self.name)
 
     @property
     def scope(self) -> Scope:
-        return scope_of(self.jobs, self.schedules, self.actor if self.role == "enqueuer" else None)
+        return scope_of(self.role, self.jobs, self.schedules, self.actor)
 
     @property
     def rights(self) -> Rights:

@@ -85,10 +85,8 @@ def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[R
     for place, request in enumerate(requests, 1):
         where, versions = f"request {place}: " if len(requests) > 1 else "", registry.versions.get(request.job, ())
         if not versions or (versions[0].spec.scope == "system" and tenant != tables.SYSTEM_TENANT):
-            hint = (
-                nearest(request.job, list(filter(scope.has_job, registry.versions)))
-                or "; start a worker that offers it"
-            )
+            known = list(filter(scope.has_job, registry.versions))
+            hint = nearest(request.job, known) or "; start a worker that offers it"
             hint = "; it is a system job, so ask in the tenant 'system'" if versions else hint
             raise NotFound(f"{where}there is no job {request.job!r} for the tenant {tenant!r}{hint}")
         if request.key == "":  # an unset variable, which would make all such requests one run

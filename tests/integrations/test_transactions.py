@@ -174,6 +174,18 @@ def test_the_tenant_is_the_one_that_the_api_would_choose(app, monkeypatch):
     assert run.result(30) == [1, "acme"]
 
 
+def test_an_enqueuer_reads_what_it_has_committed_and_keeps_to_its_jobs(app, monkeypatch):
+    def commit_as(name, *jobs):
+        monkeypatch.setenv("JOBFABRIC_TOKEN", app.client.create_token(name, "enqueuer", jobs=jobs)["token"])
+        with psycopg.connect(app.url) as connection:
+            return app.post.using(connection=connection, tenant="default").enqueue(entry=1)
+
+    assert commit_as("web", "ledger/*").result(30) == [1, "default"]
+    commit_as("mailer", "mail/*")
+    system = app.fabric.client_with(app.fabric.token, "system")
+    assert eventually(lambda: system.runs(job="ledger/unreadable", error="reaches only"))
+
+
 def test_a_connection_that_no_worker_would_look_at_is_refused(app, database_url):
     with psycopg.connect(database_url) as other, pytest.raises(psycopg.Error, match="job group names"):
         app.post.using(connection=other).enqueue(entry=1)
