@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ....config import CalendarDefinition
+from ....config.keys import UNSET
 from ..display import label
-from .fields import Field, as_typed, help_texts, named_choices
+from .fields import Field, Layers, as_typed, help_texts, named_choices
 
 PARTS = {
     "weekdays": ("list", "Such as mon-fri, or sat, sun."),
@@ -21,20 +22,24 @@ PARTS = {
 }
 
 
-def calendar_fields(calendar: Mapping[str, Any], others: Sequence[str]) -> dict[str, Field]:
+TYPES = [
+    ("include", "Open the marked days"),
+    ("exclude", "Close the marked days"),
+    ("only", "Keep only the marked"),
+]
+
+
+def calendar_fields(
+    calendar: Mapping[str, Any], others: Sequence[str], layers: Layers | None = None
+) -> dict[str, Field]:
     """These hold the values in force, since a list of days is changed a day at a time and not typed anew."""
     helps = help_texts(CalendarDefinition)
-    types = [
-        ("include", "Open the marked days"),
-        ("exclude", "Close the marked days"),
-        ("only", "Keep only the marked"),
-    ]
-    defined = calendar.get("defaults", {})  # an edit can change these, but cannot take them away
-    bases = [*([] if defined.get("base") else [("", "None")]), *named_choices(others)]
+    # No type is chosen beforehand: the same holidays may be meant as the days that open or as those that close.
+    types = TYPES if calendar else [("", "Choose…"), *TYPES]
     fields = [
-        Field("description", "Description", empty='""' if calendar else None),
-        Field("type", "Type", choices=types, help="What the days that the parts mark do to the base."),
-        Field("base", "Base", choices=bases, help=helps["base"]),
+        Field("description", "Description"),
+        Field("type", "Type", choices=types, required=True, help="To take holidays off, close the marked days."),
+        Field("base", "Base", choices=[("", "None"), *named_choices(others)], help=helps["base"]),
         *(
             Field(
                 key,
@@ -46,7 +51,15 @@ def calendar_fields(calendar: Mapping[str, Any], others: Sequence[str]) -> dict[
             )
             for key, (kind, text) in PARTS.items()
         ),
-        Field("valid_until", "Valid until", placeholder=defined.get("valid_until", ""), help=helps["valid_until"]),
+        Field("valid_until", "Valid until", help=helps["valid_until"]),
     ]
-    values = {field.name: as_typed(calendar[field.name], field.kind) for field in fields if calendar.get(field.name)}
-    return {field.name: replace(field, value=values.get(field.name, "")) for field in fields}
+    return {
+        field.name: replace(
+            field,
+            value=as_typed(calendar[field.name], field.kind) if calendar.get(field.name) else "",
+            tag=layers.tag(field.name) if layers else "",
+            empty=field.empty or UNSET,
+            blank=UNSET if field.kind == "word" else None,
+        )
+        for field in fields
+    }

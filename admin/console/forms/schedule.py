@@ -1,16 +1,18 @@
 """The controls for a schedule's timetable and policies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import chain
-from typing import Any
 
-from ....config import ScheduleDefinition
+from ....config import DefinitionError, ScheduleDefinition
 from ....config import answers as a
-from ....scheduler.rules.policy import DURATIONS, make_policy
-from ....timetable import format_duration
+from ....config.keys import UNSET, flatten
+from ....scheduler.rules.defaults import defaults, from_job
+from ....scheduler.rules.layers import merge
 from ...schemas import alternatives, properties
 from ..display import label
-from .fields import ORIGINS, YES_OR_NO, Choices, Field, help_texts, layered, named_choices
+from .fields import YES_OR_NO, Choices, Field, Layers, help_texts, named_choices
 
 _KEYS = {
     key: each
@@ -42,38 +44,26 @@ def _choices(key: str) -> Choices:
     return YES_OR_NO if first.get("type") == "boolean" else [(word, label(word)) for word in first.get("enum", ())]
 
 
-def _built_in(schedule: Mapping[str, Any], job: a.Job | None) -> dict[str, Any]:
-    """What holds where no layer sets a key."""
-    policy = make_policy({"catch_up": schedule.get("catch_up"), "window": bool(job and job["window"])}, None)
-    limits = {key: getattr(policy, key) for key in DURATIONS if key != "grace"}
-    limits["max_runtime"] = job and job["max_runtime"]
-    keys: dict[str, Any] = {key: format_duration(limit) if limit else "none" for key, limit in limits.items()}
-    del keys["stop_grace"], keys["retry_delay"]  # a job may declare its own, and the registry does not tell
-    if policy.grace is None:
-        keys["grace"] = "forever"
-    return keys | {
-        "overlap": policy.overlap,
-        "catch_up": "latest",
-        "retries": job["retries"] if job else 0,
-        "priority": policy.priority,
-        "zone": policy.zone,
-        "calendar": "",
-        "on_closed_day": "skip",
-        "shift": 0,
-        "from": "now",
-        "to": "forever",
-        "jitter": "none",
-        "stale_after": "none",
-        "log": policy.log,
-        "notify_on_success": policy.notify_on_success,
-    }
+@cache
+def _no_value(key: str) -> str | None:
+    """How to ask for none, where that is not simply an empty text or list."""
+    for spelling in ("", [], "none"):
+        with suppress(DefinitionError):
+            ScheduleDefinition.from_keys("any", {key: spelling})
+            return '"none"' if spelling else None
+    return {"from": '"now"', "to": '"forever"'}.get(key, UNSET)
 
 
-def schedule_fields(schedule: a.Schedule | None, job: a.Job | None, calendars: Sequence[str]) -> dict[str, Field]:
-    """By key. With no schedule, those of a new one."""
-    given, defined = (schedule["edit"], schedule["defaults"]) if schedule else ({}, {})
-    origins = schedule["origins"] if schedule else {}
-    beneath = _built_in(schedule or {}, job) | {key: value for key, value in defined.items() if value is not None}
+def schedule_layers(schedule: a.Schedule | None, job: a.Job | None) -> Layers:
+    """With no schedule, those of a new one."""
+    declared = from_job(job) if job else {}
+    if schedule is None:
+        return Layers(beneath=flatten(defaults({}, job)))
+    return Layers.of(schedule, defaults(merge(schedule["defaults"], schedule["edit"]), job), declared)
+
+
+def schedule_fields(layers: Layers, calendars: Sequence[str]) -> dict[str, Field]:
+    """By key."""
     choices = {
         "calendar": [("", "Every day"), *named_choices(calendars)],
         "on_closed_day": [("skip", "Skip it"), ("next", "Next open day"), ("previous", "Previous open day")],
@@ -87,21 +77,23 @@ def schedule_fields(schedule: a.Schedule | None, job: a.Job | None, calendars: S
         "from": "The first day, such as 2027-03-01.",
         "to": "The last day.",
         "description": "",
+        "job": "Pick one, or name one that a worker will bring.",
     }
-    unset = dict.fromkeys(("stop_grace", "retry_delay"), "the job's, else 10s") | {
+    unset = {
         "notify": "the tenant's channels",
         "grace": "half the time to the next firing",
     }
     fields = {}
     for key in _KEYS:
+        options = choices.get(key) or _choices(key)
         field = Field(
             key,
             label(key),
             _kind(key),
             placeholder=unset.get(key, ""),
             help=helps[key],
-            tag=ORIGINS.get(origins.get(key, ""), ""),
             multiline=key == "when",
+            blank=None if options else _no_value(key),
         )
-        fields[key] = layered(field, key, given, beneath, choices.get(key) or _choices(key))
+        fields[key] = layers.fill(field, options)
     return fields

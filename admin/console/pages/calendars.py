@@ -8,10 +8,12 @@ from aiohttp.web import Response
 from pydantic import Field
 
 from ....config import answers as a
+from ....config.keys import UNSET
 from ...api.bodies import CALENDAR_BYTES
 from ...api.routing import MAX_PAGE, Router
 from .. import year as years
 from ..forms.calendar import calendar_fields
+from ..forms.fields import Layers
 from ..visits import AdminVisit, ScopedVisit, Visit
 
 router = Router(prefix="")
@@ -50,16 +52,21 @@ async def calendars(visit: ScopedVisit) -> Response:
 @router.get("/calendars/{name}")
 async def calendar(visit: ScopedVisit, name: str, year: Year = None) -> Response:
     found, saved = await visit.reader.calendar(name), await _saved(visit)
-    fields = calendar_fields(found, [other for other in saved if other != name])
+    layers = Layers.of(found, {}, {})
+    fields = calendar_fields(found, [other for other in saved if other != name], layers)
     shown = await _year(visit, name, year, saved, saved)
-    return await visit.page("calendar.html", "calendars", calendar=found, fields=fields, flipped=(), **shown)
+    return await visit.page(
+        "calendar.html", "calendars", calendar=found, fields=fields, edits=layers.edits, flipped=(), **shown
+    )
 
 
 @router.post("/parts/year/{name}")
 async def draft_year(visit: AdminVisit, name: str, year: Year = None, flip: date | None = None) -> Response:
     """The year as the changed keys in the body would leave it, with one more day flipped. Nothing is saved."""
     found, saved = await visit.reader.calendar(name), await _saved(visit)
-    draft = saved | {name: years.keys_of({**found, **await visit.keys(CALENDAR_BYTES)})}
+    changes = await visit.keys(CALENDAR_BYTES)
+    unset = map(str, changes[UNSET]) if isinstance(changes.get(UNSET), list) else ()
+    draft = saved | {name: years.keys_of({**found, **changes, **dict.fromkeys(unset)})}
     if flip:
         draft[name] = await asyncio.to_thread(years.flip, name, draft, flip)
     fields = calendar_fields(draft[name], ()) if flip else {}

@@ -1,20 +1,24 @@
 """The list of schedules, a new one, and the three tabs of one."""
 
 from collections.abc import Mapping
+from datetime import datetime
+from math import inf
 from typing import Any, NamedTuple, get_args
 
 from aiohttp.web import Response
 
 from ....config import DefinitionError
 from ....config import answers as a
+from ....config.keys import flatten
 from ....scheduler import NotFound, Refused
-from ....scheduler.views import RunFilter, ScheduleFilter
+from ....scheduler.rules.states import UNFINISHED
+from ....scheduler.views import RunFilter, ScheduleFilter, scope_checks
 from ...api.instants import read_instant
 from ...api.routing import Cursor, Filter, Router
 from .. import charts
-from ..forms.fields import Field
+from ..forms.fields import Field, Layers
 from ..forms.parameters import parameter_sections
-from ..forms.schedule import POLICIES, TIMING_KEYS, schedule_fields
+from ..forms.schedule import POLICIES, TIMING_KEYS, schedule_fields, schedule_layers
 from ..visits import PAGE_SIZE, ScheduleVisit, ScopedAdminVisit, ScopedVisit, Visit
 from .calendars import all_calendars
 
@@ -24,13 +28,26 @@ STRIP_RUNS = 10
 HISTORY_RUNS = 50
 HISTORY_CHANGES = 20
 FIRINGS_SHOWN = 6
+UNFINISHED_NAMED = 20
 
 
 class Preview(NamedTuple):
     answer: a.Preview | None = None
     zone: str = "UTC"
     problem: str | None = None
-    fires: bool = True  # not while it is paused, disabled or in error
+    idle_until: float = 0  # while it is paused, disabled or in error, it does not fire
+
+    def fires(self, firing: a.Firing) -> bool:
+        return datetime.fromisoformat(firing["at"]).timestamp() >= self.idle_until
+
+
+def _idle_until(schedule: a.Schedule | None, enabled: bool) -> float:
+    """`enabled` may be what a form would make it."""
+    if not enabled or (schedule and schedule["enabled"] and schedule["state"] in ("disabled", "error")):
+        return inf
+    if not schedule or not (pause := schedule["pause"]):
+        return 0
+    return datetime.fromisoformat(pause["until"]).timestamp() if pause["until"] else inf
 
 
 async def _preview(visit: Visit, settings: Mapping[str, Any]) -> Preview:
@@ -55,8 +72,9 @@ async def _job(visit: Visit, name: str) -> a.Job | None:
         return None
 
 
-def _parameters(job: a.Job | None, beneath: a.Keys) -> dict[str, list[Field]]:
-    return parameter_sections(job["parameters"] if job else {}, {}, beneath, {})
+def _parameters(schedule: a.Schedule | None, job: a.Job | None) -> dict[str, list[Field]]:
+    """With no schedule, those of a new one."""
+    return parameter_sections(job["parameters"] if job else {}, schedule_layers(schedule, job), edits=bool(schedule))
 
 
 async def _calendar_names(visit: Visit) -> list[str]:
@@ -64,8 +82,12 @@ async def _calendar_names(visit: Visit) -> list[str]:
 
 
 async def _tab(visit: Visit, tab: str, schedule: a.Schedule, job: a.Job | None, **context: Any) -> Response:
-    overrides = _parameters(job, schedule["params"])
+    in_force = Layers(beneath=schedule_layers(None, job).beneath | flatten({"params": schedule["params"]}))
+    overrides = parameter_sections(job["parameters"] if job else {}, in_force, edits=False)
+    unfinished = RunFilter(schedule=schedule["name"], states=tuple(UNFINISHED))
+    context["unfinished"] = (await visit.reader.runs(unfinished, limit=UNFINISHED_NAMED))["items"]
     context["backfilling"] = await visit.reader.backfilling(schedule["name"])
+    context["layers"] = schedule_layers(schedule, job)
     return await visit.page(
         f"schedule/{tab}.html", "schedules", tab=tab, schedule=schedule, job=job, overrides=overrides, **context
     )
@@ -93,8 +115,8 @@ async def new_schedule(visit: ScopedAdminVisit, job: str = "") -> Response:
         "schedule/new.html",
         "schedules",
         jobs=await visit.reader.jobs(),
-        fields=schedule_fields(None, None, await _calendar_names(visit)),
-        sections=_parameters(await _job(visit, job), {}),
+        fields=schedule_fields(schedule_layers(None, None), await _calendar_names(visit)),
+        sections=_parameters(None, await _job(visit, job)),
         preview=Preview(),
     )
 
@@ -103,10 +125,10 @@ async def new_schedule(visit: ScopedAdminVisit, job: str = "") -> Response:
 async def timing(visit: ScheduleVisit, name: str) -> Response:
     schedule = await visit.reader.schedule(name)
     job = await _job(visit, schedule["job"])
-    fields = schedule_fields(schedule, job, await _calendar_names(visit))
+    fields = schedule_fields(schedule_layers(schedule, job), await _calendar_names(visit))
     preview, why = await _preview(visit, schedule), await visit.reader.why(name)
     coming = await visit.reader.coming(name, FIRINGS_SHOWN)
-    preview = preview._replace(answer=coming or preview.answer, fires=schedule["next_at"] is not None)
+    preview = preview._replace(answer=coming or preview.answer, idle_until=_idle_until(schedule, schedule["enabled"]))
     return await _tab(visit, "schedule", schedule, job, fields=fields, preview=preview, why=why, problem=None)
 
 
@@ -114,10 +136,16 @@ async def timing(visit: ScheduleVisit, name: str) -> Response:
 async def configuration(visit: ScheduleVisit, name: str) -> Response:
     schedule = await visit.reader.schedule(name)
     job = await _job(visit, schedule["job"])
-    given, beneath = (layer.get("params", {}) for layer in (schedule["edit"], schedule["defaults"]))
-    sections = parameter_sections(job["parameters"] if job else {}, given, beneath, schedule["origins"])
-    fields = schedule_fields(schedule, job, ())
-    return await _tab(visit, "configuration", schedule, job, sections=sections, fields=fields, policies=POLICIES)
+    return await _tab(
+        visit,
+        "configuration",
+        schedule,
+        job,
+        jobs=await visit.reader.jobs(),
+        sections=_parameters(schedule, job),
+        fields=schedule_fields(schedule_layers(schedule, job), ()),
+        policies=POLICIES,
+    )
 
 
 @router.get("/schedules/{name}/history")
@@ -137,15 +165,25 @@ async def history(visit: ScheduleVisit, name: str) -> Response:
     )
 
 
+async def _saved(visit: Visit, name: str | None) -> a.Schedule | None:
+    """The schedule that a form edits, unless it makes a new one."""
+    if name is None:
+        return None
+    await visit.caller.check(scope_checks.schedule, name)
+    return await visit.reader.schedule(name)
+
+
 @router.post("/parts/preview")
-async def preview_part(visit: ScopedVisit) -> Response:
-    return visit.part("schedule/preview.html", preview=await _preview(visit, await visit.keys()))
+async def preview_part(visit: ScopedVisit, schedule: Filter = None) -> Response:
+    keys = await visit.keys()
+    idle_until = _idle_until(await _saved(visit, schedule), bool(keys.get("enabled", True)))
+    return visit.part("schedule/preview.html", preview=(await _preview(visit, keys))._replace(idle_until=idle_until))
 
 
 @router.post("/parts/parameters")
-async def parameters_part(visit: ScopedVisit) -> Response:
+async def parameters_part(visit: ScopedVisit, schedule: Filter = None) -> Response:
     job = await _job(visit, str((await visit.keys()).get("job")))
-    return visit.part("schedule/parameters.html", sections=_parameters(job, {}))
+    return visit.part("schedule/parameters.html", sections=_parameters(await _saved(visit, schedule), job))
 
 
 @router.post("/parts/why/{name}")

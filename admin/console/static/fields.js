@@ -17,6 +17,8 @@ const KINDS = {
     const ends = split(text, "\n").map((line) => line.split(/\s+to\s+/i));
     return json(ends.map(([from, ...to]) => ({ from, to: to.join(" ") || from })));
   },
+  // A float would round 2500.10, so that goes as text, as does a list or an object. The server reads those exactly.
+  exact: (text) => (text.trim().startsWith('"') || String(Number(text)) === text.trim() ? KINDS.json(text) : json(text.trim())),
   json(text) {
     try {
       JSON.parse(text);
@@ -49,7 +51,7 @@ function encode(control, text = control.value) {
   if (control.type === "checkbox") return json(control.checked);
   if (!text.trim()) return empty;
   // An empty control means the default, so "nothing at all" needs a spelling of its own.
-  if (blank && ['""', "null"].includes(text.trim())) return blank;
+  if (blank && (text.trim() === '""' || (text.trim() === "null" && kind !== "text"))) return blank;
   return KINDS[kind](text.trim() === '""' ? "" : text);
 }
 
@@ -66,7 +68,7 @@ export function inForce(controls) {
 export function bodyOf(form, more = {}) {
   const edits = "edits" in form.dataset;
   const all = controlsOf(form)
-    .filter((control) => (edits ? isChanged(control) : encode(control) !== "null") && !("inPath" in control.dataset))
+    .filter((control) => (edits ? isChanged(control) : control.value.trim() || control.dataset.empty) && !("inPath" in control.dataset))
     .map((control) => [control.name, encode(control)]);
   const given = all.filter(([, text]) => text !== UNSET);
   const unset = all.filter(([, text]) => text === UNSET).map(([name]) => name);

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -40,6 +41,11 @@ def count_stock(ctx: Context, gate: str = "") -> None:
     ctx.log.info("second shelf")
     while not ctx.stopping:
         time.sleep(0.02)
+
+
+@shop.job(retries=2)
+def pay(amount: Decimal, fees: list[Decimal] | None = None, cap: int | None = 10, account: str = "main") -> list[str]:
+    return [str(each) for each in (amount, *(fees or ()), cap)]
 
 
 @shop.job

@@ -1,5 +1,8 @@
 """Steering schedules, runs and flows, in Chromium."""
 
+import re
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from playwright.sync_api import expect
 
@@ -127,3 +130,39 @@ def test_a_flow_is_steered_from_its_page(page, client):
     press(page, "Approve it")
     expect(page.locator("#summary .badge")).to_have_text("Succeeded")
     assert client.audit(action="run.approve")[0]["after"] == "approved by ada: checked"
+
+
+def test_running_now_and_pausing_displace_nothing_unseen(page, client):
+    client.create_schedule("count", {"job": "shop/count-stock", "overlap": "replace", "params": {"gate": "/"}})
+    page.clock.install()  # so that it refreshes only when it is told to
+    page.goto("/schedules/count")
+    page.clock.pause_at(datetime.now(UTC) + timedelta(seconds=1))
+    press(page, "Pause")
+    client.pause("count", note="stocktaking")
+    field(page, "Until").fill("10m")
+    press(page, "Pause it")
+    expect(page.get_by_role("dialog")).to_contain_text("has paused it already: stocktaking")
+    assert client.schedule("count")["pause"]["until"] is None
+    press(page, "Cancel")
+    client.resume("count")
+    refresh(page)
+
+    press(page, "Run now")
+    first = client.run_now("count")["id"]
+    press(page, "Start the run")
+    expect(page.get_by_role("dialog")).to_contain_text(f"it would stop run {first}")
+    expect(page.get_by_role("dialog")).to_contain_text(f"This stops and replaces {first}")
+    press(page, "Start the run")
+    assert client.wait(first)["state"] == "stopped"
+    client.stop(client.runs(limit=1)[0]["id"])
+
+
+def test_a_bad_parameter_of_one_run_is_told_at_its_field(page, client):
+    client.create_schedule("settle", SETTLE)
+    page.goto("/schedules/settle")
+    press(page, "Run now")
+    page.get_by_text("Other parameters for this run").click()
+    field(page, "limit").fill("0")
+    press(page, "Start the run")
+    expect(field(page, "limit")).to_have_accessible_description(re.compile("minimum"))
+    expect(field(page, "limit")).to_be_focused()

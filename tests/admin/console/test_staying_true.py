@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.console.browsing import SETTLE, refresh
+from tests.admin.console.browsing import SETTLE, field, refresh
 
 pytestmark = pytest.mark.xdist_group("console-browser")
 
@@ -49,3 +49,28 @@ def test_times_are_in_the_viewers_zone(page, client):
     expect(page.get_by_role("table")).to_contain_text("1 Jan 2100, 05:00")
     expect(page.get_by_role("table")).to_contain_text(re.compile(r"in \d\d years"))
     expect(page.locator(".menu footer")).to_contain_text("Times in Asia/Tokyo")
+
+
+def test_a_schedules_page_follows_a_pause_an_edit_and_its_deletion(page, client):
+    client.create_schedule("settle", SETTLE | {"zone": "Europe/Berlin"})
+    page.goto("/schedules/settle")
+    expect(page.locator("#preview li").first).not_to_contain_text("will not fire")
+    client.pause("settle", until="2099-01-01 09:00")
+    client.edit_schedule("settle", {"when": "yearly in april on 2 at 18:30"})
+    refresh(page)
+    expect(page.locator("#preview li").first).to_contain_text(re.compile("2 Apr.*will not fire"))
+    expect(page.locator("#why")).to_contain_text("2099-04-02")
+    expect(page.locator("#summary .notice")).to_contain_text("1 Jan 2099, 09:00 CET")
+    expect(field(page, "When")).to_have_value("yearly in april on 2 at 18:30")
+
+    field(page, "When").fill("yearly in may on 3 at 18:30")
+    expect(page.locator("#preview li").first).to_contain_text(re.compile("3 May.*will not fire"))
+    client.resume("settle")
+    refresh(page)
+    expect(page.locator("#preview li").first).to_contain_text(re.compile(r"3 May.*in \d"))
+
+    client.delete_schedule("settle")
+    refresh(page)
+    expect(page.locator("#stale")).to_contain_text("no schedule 'settle'")
+    expect(page.locator("#summary")).to_be_hidden()
+    expect(field(page, "When")).to_have_value("yearly in may on 3 at 18:30")
