@@ -21,6 +21,7 @@ log = logging.getLogger("jobfabric.broker")
 
 REMEMBERED_IDS = 100_000
 
+_decode_events = msgspec.json.Decoder(list[Event]).decode
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _decode_event = msgspec.json.Decoder(Event).decode
 
@@ -137,21 +138,29 @@ class Observer:
             raise RuntimeError("this observer is already in use; make one for each loop")
 
     def _next_event(self) -> Event | None:
+        pending, handed_out = self._pending, self._handed_out
+        while pending:
+            event = self._current = pending.popleft()
+            if event.id not in handed_out:
+                handed_out[event.id] = None
+                return event
         self._current = None
-        while self._pending and self._current is None:
-            event = self._pending.popleft()
-            if event.id not in self._handed_out:
-                self._handed_out[event.id] = None
-                self._current = event
-        if len(self._handed_out) > REMEMBERED_IDS:
-            self._handed_out.popitem(last=False)
-        return self._current
+        for _ in range(len(handed_out) - REMEMBERED_IDS):
+            handed_out.popitem(last=False)
+        return None
 
     def _unpack(self, message: HistoryMessage) -> None:
         if not any(key_matches(pattern, message.key) for pattern in self._patterns):
             return  # it came while the subscription had other patterns
         if message.position:
             self._position = message.position - 1
+        try:
+            self._pending.extend(_decode_events(message.body))
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            self._unpack_singly(message)
+
+    def _unpack_singly(self, message: HistoryMessage) -> None:
+        """One event that cannot be read, as a later release may send, must not cost the others."""
         try:
             items = _decode_array(message.body)
         except (msgspec.DecodeError, RecursionError) as error:

@@ -10,7 +10,8 @@ from .run import MAX_STORY_CHARS, Run, shorten_story
 
 MAX_EVENT_RESULT_CHARS = 1000
 
-as_datetime = lru_cache(maxsize=64)(partial(datetime.fromtimestamp, tz=UTC))  # a batch has few different times
+as_datetime = lru_cache(maxsize=64)(partial(datetime.fromtimestamp, tz=UTC))  # a batch has few planned times
+_from_timestamp = datetime.fromtimestamp
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -28,7 +29,7 @@ def take_steps(run: Run) -> list[RunEvent]:
                 run.job,
                 step.state,
                 run.sequence,
-                as_datetime(step.at),
+                _from_timestamp(step.at, UTC),
                 planned_at,
                 run.trigger,
                 step.attempt,

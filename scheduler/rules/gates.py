@@ -91,7 +91,7 @@ def lane_gates(rules: Iterable[Rule]) -> list[Gate]:
     return [Gate(f"/{rule.name}", rule) for rule in rules if not rule.per]
 
 
-def keys_of(run: Run, rules: Sequence[Rule]) -> list[tuple[str, str]]:
+def keys_of(run: Run, rules: Sequence[Rule]) -> tuple[tuple[str, str], ...]:
     """The key of each of a run's gates, with the name of its limit, which for a lock is empty."""
     keys, params = [(lock, "")] if (lock := run.lock) else [], None
     for rule in rules:
@@ -100,7 +100,7 @@ def keys_of(run: Run, rules: Sequence[Rule]) -> list[tuple[str, str]]:
             keys.append((f"{run.tenant}/{rule.name}={_spell(bytes(params.get(rule.per, rule.default)))}", rule.name))
         else:
             keys.append((f"/{rule.name}", rule.name))
-    return keys
+    return tuple(keys)
 
 
 def make_gates(keys: Iterable[tuple[str, str]], rules: Mapping[str, Rule]) -> list[Gate]:
@@ -149,7 +149,7 @@ def form_lines(made: Iterable[Run]) -> None:
 
 def to_text(gates: Iterable[Gate]) -> str:
     """As a run keeps the gates that its attempt has passed."""
-    return "\n".join(_ALONE + key if rule.concurrency == 1 else key for key, rule in gates)
+    return "\n".join([_ALONE + key if rule.concurrency == 1 else key for key, rule in gates])
 
 
 def passed(text: str | None) -> list[str]:

@@ -17,6 +17,8 @@ MAX_LOSSES = 3  # how often a lost run of an idempotent job is tried again
 MAX_RETRY_DELAY = 3600.0
 KILL_SECONDS = 2.0  # from the end of the grace period until the last process is gone
 
+_STATES = {state.value: state for state in State}  # quicker than calling the class
+
 
 def bind(run: Run, session: str, binding: int, now: float) -> None:
     run.session = session
@@ -74,7 +76,7 @@ def _end_attempt(run: Run, update: Update, at: float, now: float) -> None:
             return
     if outcome == "stopped" and run.state == State.STOPPING:
         reason = run.reason
-    run.move(State(outcome), at, reason, outcome)
+    run.move(_STATES[outcome], at, reason, outcome)
     if cut_short:
         run.undone = "stopped"
 

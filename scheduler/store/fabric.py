@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import bindparam, delete, func, select, update
 
-from . import tables
+from . import hot, tables
 from .bulk import Insert, among, first_value
 from .follow_ups import WAKES
 from .indexed import RUNNING_IN_BULK
@@ -71,7 +71,7 @@ class Peer(NamedTuple):
 
 
 _look_at = first_value(plans.c.look_at)
-_STATE = Query(columns(fabric, FabricState.__struct_fields__), FabricState)
+_STATE = Query(hot.single(columns(fabric, FabricState.__struct_fields__), fabric), FabricState)
 _NAME = Query(select(fabric.c.name), str)
 _LOOK_AT = Query(_look_at, float)
 _PENDING = Query(
@@ -91,7 +91,7 @@ _PENDING = Query(
             )
         ),
         first_value(outbox.c.number).scalar_subquery().is_not(None)
-        | select(publisher.c.position < publisher.c.last_position).scalar_subquery(),
+        | hot.single(select(publisher.c.position < publisher.c.last_position), publisher).scalar_subquery(),
     ),
     Pending,
 )

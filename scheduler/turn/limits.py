@@ -78,6 +78,9 @@ class Gatekeeper:
         """Whether a limit holds for the lane as a whole."""
         return bool(self._lane_gates.get(lane, ()))
 
+    def has_rate(self, lane: str) -> bool:
+        return any(gate.rule.interval for gate in self._lane_gates.get(lane, ()))
+
     def is_paced(self, lane: str) -> bool:
         return any(gate.rule.interval >= EVEN_SECONDS for gate in self._lane_gates.get(lane, ()))
 
@@ -112,8 +115,8 @@ class Gatekeeper:
         by_value = (lane for lane in gated if any(rule.per for rule in self._rules.get(lane, ())))
         runs.ask_params(tx, (run for lane in by_value for run in gated[lane])).get()
         keys = {run.number: rules.keys_of(run, self._rules.get(lane, ())) for lane in gated for run in gated[lane]}
-        of_limits = {key for own in keys.values() for key, name in own if name}
-        all_keys = {key for own in keys.values() for key, _ in own}
+        named = {each for own in set(keys.values()) for each in own}
+        of_limits, all_keys = {key for key, name in named if name}, {key for key, _ in named}
         all_keys |= {run.gate for own in gated.values() for run in own if run.gate}
 
         gates.lock(tx, all_keys | unlocked)
@@ -133,7 +136,8 @@ class Gatekeeper:
                 }
                 if in_force:
                     self._set_rules(lane, list(in_force.values()))
-                self._gates.update((run.number, rules.make_gates(keys[run.number], in_force)) for run in own)
+                made = {each: rules.make_gates(each, in_force) for each in {keys[run.number] for run in own}}
+                self._gates.update((run.number, made[keys[run.number]]) for run in own)
                 self._learn_order(lane, chosen, fronts[lane].get())
             for lane, own in gated.items() if len(gated) > 1 else ():
                 for run in own:

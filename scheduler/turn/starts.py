@@ -64,7 +64,7 @@ class Binder:
         now, left, claimants = turn.now, self.room(lane), self._claimants[lane]
         mixed, limited = len(self._versions(lane)) > 1, keeper.has_limits(lane)
         free, served = places(claimants, self._job_ahead(lane)), []
-        narrow = keeper.is_narrow(lane)
+        rated = keeper.has_rate(lane)  # without one, each run takes just one place
         keeper.begin(lane)
         for run in candidates:
             rules = run.rules
@@ -78,7 +78,7 @@ class Binder:
                 left -= 1
                 if gated:
                     keeper.let_through(run)
-                    left = min(left, keeper.room(lane)) if narrow else left
+                    left = min(left, keeper.room(lane)) if rated else left
                 transitions.bind(run, taker.session.id, taker.session.take(taker.shared, run.size), now)
             else:
                 continue
