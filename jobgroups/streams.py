@@ -99,13 +99,14 @@ class _Window:
         self, ctx: Context, connection: Connection, source: str, template: _RunTemplate, bookmark: Bookmark
     ) -> None:
         self.runs = self.parked = 0
-        self.dropped = False  # by a stream, before they were read
         self._ctx = ctx
         self._connection = connection
         self._source = source
         self._template = template
         self._bookmark = bookmark
         self._saved = bookmark.load() or {}
+        # The stream has dropped messages before they were read. An earlier attempt may have been the one to notice.
+        self.dropped: bool = self._saved.get("dropped_in") == ctx.run_id
 
     def drain_queue(self) -> None:
         reader = Reader(self._connection, self._source, lambda: self._ctx.stopping)
@@ -153,7 +154,7 @@ class _Window:
             keys = [[self._digest(message), str(offset)] for message, offset in zip(messages, offsets, strict=True)]
             self._enqueue(messages, keys)
             expected = offsets[-1] + 1
-            self._bookmark.save({"offset": expected})
+            self._bookmark.save({"offset": expected, "dropped_in": self._ctx.run_id if self.dropped else None})
             self._connection.ack(messages[-1], and_earlier=True)
 
     def _first_offset(self) -> int:

@@ -15,7 +15,8 @@ from tests.support.services import live_node, with_path
 
 
 async def test_a_plain_client_reads_history_and_a_full_queue_of_its_own_stops_nothing(broker_url):
-    async with connect_ends(broker_url) as ends:
+    # With quorum queues a refusal is first taken for an election, which test_private_node.py covers.
+    async with connect_ends(f"{broker_url}?queue_type=classic") as ends:
         with plain_channel(broker_url) as channel:
             refusing = {"x-max-length": 1, "x-overflow": "reject-publish"}
             queue = channel.queue_declare("", exclusive=True, arguments=refusing).method.queue

@@ -12,6 +12,7 @@ import pytest
 from jobfabric.broker import HistoryMessage, Observer, WorkerEvent, topology
 from tests.support import Proxy, eventually_async
 from tests.support.buses import AT, batch, open_bus, plain_channel, run_event
+from tests.support.services import live_node
 
 ROOT = Path(__file__).parents[2]
 
@@ -117,8 +118,16 @@ async def test_the_longest_names_work_and_stay_apart(observe, publish):
         assert await ids(observer, 1) == "b"
 
 
+@pytest.fixture
+def shielded(cluster, virtual_host):
+    """A cluster has a hosted broker's policy, so it needs the one that docs/broker.md advises against that."""
+    ours = {"pattern": r"^jobfabric\.", "priority": 100, "apply-to": "queues", "definition": {"overflow": "drop-head"}}
+    with virtual_host.admin.policy(virtual_host.name, ours) if cluster else contextlib.nullcontext():
+        yield
+
+
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
-async def test_an_absent_observer_loses_the_oldest_messages(broker_url, publish, monkeypatch, kind):
+async def test_an_absent_observer_loses_the_oldest_messages(broker_url, shielded, publish, monkeypatch, kind):
     monkeypatch.setattr(topology, "SUBSCRIPTION_MESSAGES", 3)
     url = f"{broker_url}?queue_type={kind}"
     async with Observer(url, name="slow"):
@@ -184,7 +193,7 @@ def plain_script():
 @pytest.mark.parametrize("source", [(ROOT / "examples/observer.py").read_text, plain_script], ids=["example", "plain"])
 async def test_the_examples_print_a_run(source, broker_url, publish):
     await publish(batch("declares the exchange"))
-    environment = os.environ | {"JOBFABRIC_BROKER_URL": broker_url}
+    environment = os.environ | {"JOBFABRIC_BROKER_URL": live_node(broker_url)}  # a plain client takes one URL
     program = await asyncio.create_subprocess_exec(
         sys.executable, "-W", "error", "-c", source(), env=environment, stdout=asyncio.subprocess.PIPE
     )

@@ -18,6 +18,7 @@ from jobfabric.config import load_definitions
 from jobfabric.workers.loading import ENTRY_POINTS, jobs_by_name, load_groups
 from tests.docs.pages import PAGES, PROJECT, anchors, blocks, inline
 from tests.support.commands import Commands, parse
+from tests.support.services import live_node
 
 NEEDS_A_SERVER = re.compile(r"Client\(|Observer\(|pika\.")
 LEFT_TO_THE_READER = """
@@ -63,6 +64,7 @@ def test_python_that_talks_to_a_server_runs(tmp_path, broker_url, migrated_datab
                 jobfabric.write(f"{page.stem}-{block.line}.py", LEFT_TO_THE_READER + block.text),
                 program=sys.executable,
                 PYTHONUNBUFFERED="1",
+                JOBFABRIC_BROKER_URL=live_node(broker_url),  # a plain client takes one URL
             )
             for page in PAGES
             for block in blocks(page, "python")

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from sqlalchemy import text
 
+from jobfabric.config.dsn import connection_options
 from jobfabric.scheduler import Database, StoreError
 from jobfabric.scheduler.catalog import Catalog
 from jobfabric.scheduler.store import postgresql
@@ -50,6 +51,11 @@ async def test_a_database_that_has_other_tables_takes_a_schema_of_its_own(databa
 async def test_a_mistake_in_the_url_comes_with_its_remedy(database_url, ending, said):
     with pytest.raises(StoreError, match=said):
         await start_and_ask(database_url + ending)
+
+
+@pytest.mark.parametrize(("demand", "mode"), [("require", "require"), ("true", "require"), ("false", "disable")])
+def test_a_demand_for_tls_is_kept_however_it_is_spelt(demand, mode):
+    assert connection_options(f"postgresql://127.0.0.1/jobs?ssl={demand}")["sslmode"] == mode
 
 
 async def test_a_password_that_breaks_the_url_is_not_shown():

@@ -176,6 +176,14 @@ class Management:
     def delete(self, host):
         self._call("DELETE", f"vhosts/{host}")
 
+    @contextlib.contextmanager
+    def policy(self, host, policy):
+        self._call("PUT", f"policies/{host}/for-one-test", json=policy)
+        try:
+            yield
+        finally:
+            self._call("DELETE", f"policies/{host}/for-one-test")
+
     def _call(self, method, path, **options):
         return httpx.request(method, f"{self._url}/api/{path}", timeout=30, **options).raise_for_status()
 

@@ -6,6 +6,7 @@ from jobfabric.jobgroups.broker_support.brokers import own_name
 from jobfabric.jobgroups.streams import activate
 from jobfabric.workers import Context
 from jobfabric.workers.testing import run_job
+from tests.jobgroups.kit import Running
 from tests.support.processes import free_port
 from tests.support.site import failure, window
 from tests.support.waiting import eventually
@@ -108,9 +109,13 @@ def test_a_window_fails_if_the_stream_dropped_messages_unread(here, flushed):
 
     eventually(lambda: here.send("in", json.dumps("x" * 150)) or min(segments(), default=0) > 2)
     eventually(lambda: len(segments()) <= 2)  # RabbitMQ 3.10 hangs up on a reader that starts while it deletes them
-    with window(activate, **NUMBERS) as future:
-        eventually(flushed)
-    assert "messages before they were read" in future.result().stack
+    for attempt, run_id, fails in [(1, "today", True), (2, "today", True), (1, "tomorrow", False)]:
+        before = flushed()
+        with Running(activate, NUMBERS, attempt=attempt, run_id=run_id) as running:
+            if before:
+                here.send("in", 1)
+            running.until(lambda before=before: flushed() > before)
+        assert ("messages before they were read" in (running.run.stack or "")) == fails
 
 
 @pytest.mark.parametrize("kind", ["classic", "quorum", "stream"])
