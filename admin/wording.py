@@ -15,6 +15,23 @@ _NOTES: dict[str | None, str] = {
 }
 
 
+def amount(number: int, estimated: bool = False) -> str:
+    return f"~{round(number, 3 - len(str(number))):,}" if estimated else f"{number:,}"
+
+
+def is_overdue(queue: answers.Queue) -> bool:
+    return queue["max_wait"] is not None and (queue["oldest"] or 0) > queue["max_wait"] and not queue["pause"]
+
+
+def pace(queue: answers.Queue) -> str:
+    """How fast attempts end, in the unit that suits it."""
+    if (rate := queue["rate"]) >= 1:
+        return f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.1f}/s"
+    if rate * 60 >= 2:
+        return f"{rate * 60:.0f}/min"
+    return f"{queue['last_hour']:,}/h" if queue["last_hour"] else ""
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

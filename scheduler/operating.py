@@ -12,16 +12,19 @@ from .definitions.draft import Draft
 from .definitions.saving import Saved
 from .definitions.sources import Sources
 from .errors import Conflict, Refused
+from .rules.job_pauses import ALL_TENANTS
 from .rules.layers import Keys
 from .rules.moves import OneOff
 from .rules.scope import WHOLE, Scope
 from .rules.states import State
 from .service import Scheduler
+from .service.recalling import call_back
 from .store.runs import find_run
-from .turn import acts, families, flow_acts, one_offs
+from .turn import acts, draining, families, flow_acts, job_pauses, one_offs
 from .turn.backfill import Backfill, Backfilled, backfill_some, cancel_some
 from .turn.enqueues import Request
 from .turn.limits import change_limit
+from .turn.max_waits import set_max_wait
 
 T = TypeVar("T")
 KindName = Literal["calendar", "schedule", "blackout"]
@@ -278,6 +281,31 @@ class Operator:
         """Whoever removes a job has settled the firings that its default schedule missed, since none can run now."""
         removed = await self._define(lambda draft: registry.remove_job(draft, name))
         return removed._replace(settled=await self.scheduler.act(partial(acts.settle_missed, keys=removed.schedules)))
+
+    async def pause_job(
+        self, name: str, *, note: str | None = None, until: float | None = None, all_tenants: bool = False
+    ) -> bool:
+        """Tells whether anything changed. Workers have by then handed back the attempts that they had not begun."""
+        tenant = ALL_TENANTS if all_tenants else self.tenant
+        changed = await self.scheduler.act(
+            lambda turn: job_pauses.pause_job(turn, tenant, self.actor, name, note, until)
+        )
+        await call_back(self.scheduler, name)
+        return changed
+
+    async def resume_job(self, name: str, *, all_tenants: bool = False) -> bool:
+        tenant = ALL_TENANTS if all_tenants else self.tenant
+        return await self.scheduler.act(lambda turn: job_pauses.resume_job(turn, tenant, self.actor, name))
+
+    async def set_max_wait(self, job: str, seconds: float | None) -> None:
+        """None is the default, and infinity raises no alert."""
+        await self.scheduler.act(lambda turn: set_max_wait(turn, self.tenant, self.actor, job, seconds))
+
+    async def drain_workers(self, ids: list[str]) -> None:
+        await self.scheduler.act(lambda turn: draining.drain_workers(turn, self.actor, ids))
+
+    async def resume_workers(self, ids: list[str]) -> None:
+        await self.scheduler.act(lambda turn: draining.resume_workers(turn, self.actor, ids))
 
     async def set_limit(
         self, name: str, *, rate: str | None = None, burst: int | None = None, concurrency: int | None = None

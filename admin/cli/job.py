@@ -11,23 +11,25 @@ from typing import Any
 import click
 
 from ... import config
+from ...config import answers
 from ...timetable import parse_instant
 from ..schemas import Schema, plain, properties, type_name
 from ..wording import counted
-from .shared.base import chosen_tenant, connect, group
+from .shared.base import chosen_tenant, connect, group, refuse_empty
 from .shared.key_options import enqueue_options
 from .shared.name_completion import job_names
 from .shared.options import json_option, params_option, wait_option
 from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state, warn
-from .shared.run_output import report_end, report_start
+from .shared.run_output import pause_text, report_end, report_start
 from .shared.times import moment, span
 
 job_argument = click.argument("name", metavar="JOB", shell_complete=job_names)
+all_tenants_option = click.option("--all-tenants", is_flag=True, help="In every tenant. It needs a system admin.")
 
 
 @group(examples=["job list", "job enqueue library/overdue-scan -p days=7 --wait"])
 def job() -> None:
-    """List the registered jobs, and ask for runs of them."""
+    """List the registered jobs, ask for runs of them, and pause them."""
 
 
 @job.command("list", examples=["job list"])
@@ -39,14 +41,13 @@ def list_(as_json: bool) -> None:
         print_json(found)
         return
     rows = (
-        [each["name"], _presence(each["online"]), len(each["workers"]), each["description"].partition("\n")[0]]
-        for each in found
+        [each["name"], _presence(each), len(each["workers"]), each["description"].partition("\n")[0]] for each in found
     )
     print_table(["job", "state", "workers", "description"], rows, empty="No jobs. Start a worker.", remarks=True)
 
 
-def _presence(online: bool) -> Styled:
-    return state("online" if online else "offline")
+def _presence(found: answers.Job) -> Styled:
+    return state("paused" if found["pause"] else "online" if found["online"] else "offline")
 
 
 @job.command(examples=["job show library/overdue-scan"])
@@ -63,7 +64,8 @@ def show(name: str, as_json: bool) -> None:
         {
             "job": Styled(found["name"], "strong"),
             "description": found["description"],
-            "state": _presence(found["online"]),
+            "state": _presence(found),
+            "paused": found["pause"] and pause_text(found["pause"]),
             "workers": "\n".join(found["workers"]),
             "is": ", ".join(trait for trait, holds in traits.items() if holds),
             "max runtime": span(found["max_runtime"]),
@@ -107,6 +109,35 @@ def enqueue(name: str, params: dict[str, str], wait: bool, as_json: bool, **opti
         raise click.UsageError("give either --delay or --at")
     client = connect()
     report_start(client, client.enqueue(name, params, **options), wait, as_json)
+
+
+@job.command(examples=['job pause shop/charge --note "the bank is down"', "job pause shop/charge --until 2h"])
+@job_argument
+@click.option("--note", metavar="TEXT", help="Why, for those who come after.")
+@click.option(
+    "--until", metavar="TIME", callback=refuse_empty, help="Resume at this time in UTC, or after this duration."
+)
+@all_tenants_option
+@json_option
+def pause(name: str, as_json: bool, **options: Any) -> None:
+    """Have a job's runs wait, whoever asks for them. Those that have begun go on."""
+    answer = connect().pause_job(name, **options)
+    until = answer["pause"] and answer["pause"]["until"]
+    done = f"Paused {name}" if answer["changed"] else f"{name} was already paused"
+    done += " in all tenants" * options["all_tenants"] + (f" until {moment(until)}" if until else "")
+    print_done(answer, f"{done}. Still under way: {counted(answer['running'], 'run')}.", as_json)
+
+
+@job.command(examples=["job resume shop/charge"])
+@job_argument
+@all_tenants_option
+@json_option
+def resume(name: str, all_tenants: bool, as_json: bool) -> None:
+    """Let a paused job's runs go on, in their order."""
+    answer = connect().resume_job(name, all_tenants=all_tenants)
+    print_done(answer, f"Resumed {name}." if answer["changed"] else "Nothing to change.", as_json)
+    if answer["pause"]:
+        warn(f"its runs still wait, since it is also paused {pause_text(answer['pause'])}")
 
 
 @job.command("try", examples=["job try billing.py settle -p dry_run=true --at 2027-09-30"])

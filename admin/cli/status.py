@@ -31,6 +31,7 @@ def status(check: bool, as_json: bool) -> None:
                 "workers": found["workers"],
                 "schedules": _tally(found["schedules"]),
                 "unfinished runs": _tally(found["runs"]),
+                "paused jobs": Styled(", ".join(found["paused_jobs"]), "doubtful") if found["paused_jobs"] else None,
                 "held by a pause": Styled(f"{found['held_back']:,}", "doubtful") if found["held_back"] else None,
                 "held by a blackout": f"{found['in_blackout']:,}" if found["in_blackout"] else None,
                 "open alerts": Styled(f"{found['open_alerts']:,}", "bad" if found["open_alerts"] else None),

@@ -11,5 +11,6 @@ from .definitions import *
 from .flows import *
 from .forecast import *
 from .health import *
+from .queues import *
 from .registry import *
 from .runs import *

@@ -62,6 +62,7 @@ class Status(TypedDict):
     undone: dict[str, int]  # the firings or requests whose work was not done, by the kind of their alert
     held_back: int  # runs that are due, and wait for a pause or a halt to end
     in_blackout: int  # and those that wait for a blackout to end
+    paused_jobs: list[str]
     schedules: dict[str, int]  # by state
     runs: dict[str, int]  # the unfinished ones, by state
 

@@ -4,7 +4,24 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from .common import Instant, Keys
+from .common import Instant, Keys, Problem
+
+
+class JobPause(TypedDict):
+    by: str
+    at: Instant
+    note: str | None
+    until: Instant | None
+    all_tenants: bool
+
+
+class JobPaused(TypedDict):
+    """What pausing or resuming a job came to."""
+
+    job: str
+    changed: bool
+    pause: JobPause | None  # the one that now holds in this tenant
+    running: int  # attempts that had begun, and go on
 
 
 class Job(TypedDict):
@@ -13,6 +30,7 @@ class Job(TypedDict):
     description: str
     parameters: dict[str, Any]  # JSON Schema
     online: bool
+    pause: JobPause | None
     workers: list[str]
     scope: str
     max_runtime: float | None  # seconds
@@ -53,10 +71,16 @@ class Worker(TypedDict):
     id: str
     host: str
     pid: int
-    state: str  # live, draining, left or lost; or silent, if it has not been heard for a lease
+    state: str  # live, draining, drained, left or lost; or silent, if it has not been heard for a lease
+    drained_by: str | None
     labels: list[str]
     groups: list[str]
     jobs: list[str]
     running: int  # attempts of this tenant
     started_at: Instant
     seen_at: Instant
+
+
+class Drained(TypedDict):
+    workers: list[Worker]
+    warnings: list[Problem]  # of jobs that no other worker offers

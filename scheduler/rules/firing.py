@@ -1,5 +1,6 @@
 """What becomes of a schedule's firings: each is a run, or a record that it was skipped or missed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ class Moment:
     down_from: float  # the latest stretch in which no scheduler took a turn
     down_until: float
     editing: bool = False  # the plan is about to change, so nothing that is due may be left for later
+    is_paused: Callable[[str, str], bool] = lambda tenant, job: False
 
 
 @dataclass(slots=True)
@@ -248,6 +250,9 @@ def close_stretch(record: Run, cause: str, now: float, state: State = State.MISS
 def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: float, moment: Moment, out: Fired) -> None:
     rules = plan.rules
     backlog = plan.lag == BACKLOG
+    # While its job is paused, a firing that no later one makes up for waits behind the others, and is not skipped.
+    paused = bool(unfinished) and rules.overlap == "skip" and moment.is_paused(plan.tenant, plan.job)
+    is_owed = rules.cadence != "several a day"
     plan.lag = ON_TIME
     for _ in range(FIRINGS_ON_EDIT if moment.editing else FIRINGS_AT_ONCE):
         if plan.next_at is None or plan.next_at > due:
@@ -255,7 +260,7 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
         firing = int(plan.next_at)
         # Under `allow`, many runs at once are what was asked for, unless they are making up for lost time.
         behind = rules.overlap == "allow" and (course.next_after(firing) or due + 1) <= due
-        queues = rules.overlap == "queue" or _behind_backfill(unfinished)
+        queues = rules.overlap == "queue" or _behind_backfill(unfinished) or (paused and is_owed)
         if len(unfinished) >= BACKLOG_RUNS and (queues or behind) and not moment.editing:
             plan.lag, plan.look_at = BACKLOG, None
             return
@@ -264,8 +269,10 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
         if move and _skip(run, course, firing, moment.now):
             out.runs.append(run)
         else:
-            if move and move.kept:  # it is owed, so no firing that the change put beside it may displace it
+            if (move and move.kept) or (paused and is_owed):  # no firing that was put beside it may displace it
                 queue_if_overlapping(run)
+            if paused:  # whoever paused the job has decided on these skips, so they add up to no alert
+                plan.skips = 0
             apply_overlap(plan, run, unfinished, moment.now, out)
     if moment.editing:
         cause = f"the schedule was changed while over {FIRINGS_ON_EDIT} firings behind"

@@ -38,6 +38,7 @@ class Session(msgspec.Struct, gc=False):
     shared: int = 0
     ahead: int = 0
     short: str = "[]"
+    drained_by: str | None = None  # it is `draining` for as long as this is set, whatever it reports
 
     def reachable(self, now: float, lease: float) -> bool:
         """Whether firings can count on it. One that is out of reach is not yet lost: the broker may be down."""

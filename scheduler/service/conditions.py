@@ -1,20 +1,23 @@
 """Alerts for conditions that last: each is raised when it begins, and recovers when it ends."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from ...broker.messages import OUTBOX_SECONDS
 from ...timetable import format_duration
 from ..catalog import Catalog
-from ..rules.lanes import Lane, read_lane
+from ..rules.job_pauses import read_pauses
+from ..rules.lanes import Head, Lane, read_lane
 from ..rules.policy import read_policy
 from ..rules.run import instant_text
 from ..store import alerts, fabric, plans, records, sessions, successes, tables, waiting
 from ..store.alerts import Active, Alert
+from ..store.fabric import FabricState
 from ..store.tables import key_of
 from ..store.transaction import Tx
 from ..turn.turn import OUTAGE_SECONDS, Turn
+from .long_waits import long_waits
 
 CALENDAR_WARNING = timedelta(days=60)
 PATIENCE_SECONDS = 5.0  # a worker that restarts is not worth an alert
@@ -24,7 +27,9 @@ MAX_AT_ONCE = 1000
 def find_changes(tx: Tx, catalog: Catalog, lease: float) -> tuple[list[Alert], list[Active]]:
     """The conditions that have begun, and the alerts of those that have ended."""
     active = alerts.active_conditions(tx)
-    found = [*_without_worker(tx, catalog, lease, active), *_backlogs(tx), *_stale(tx), *_running_out(tx, catalog)]
+    state, heads = fabric.state(tx), waiting.ask_scan(tx).get().heads
+    found = [*_unserved(tx, catalog, lease, state, heads, active), *_backlogs(tx, state), *_stale(tx)]
+    found += _running_out(tx, catalog)
     found += [*_behind(tx), *_without_carrier(tx, catalog, active)]
     present = {alert.identity: alert for alert in found}
     begun = [alert for key, alert in present.items() if key not in active]
@@ -38,24 +43,36 @@ def store_changes(turn: Turn, begun: list[Alert], ended: list[Active]) -> None:
     alerts.recover(turn.tx, [row for row in ended if (row.key, row.kind) in active])
 
 
-def _without_worker(tx: Tx, catalog: Catalog, lease: float, active: Container[tuple[str, str]]) -> Iterator[Alert]:
-    since = tx.now - min(PATIENCE_SECONDS, lease)
-    state = fabric.state(tx)
+def _unserved(
+    tx: Tx,
+    catalog: Catalog,
+    lease: float,
+    state: FabricState,
+    heads: Mapping[str, Head],
+    active: Container[tuple[str, str]],
+) -> Iterator[Alert]:
+    """Jobs that have no worker, and those whose workers leave runs waiting too long."""
+    since, pauses = tx.now - min(PATIENCE_SECONDS, lease), read_pauses(state.paused)
     # The second holds if this comes before the first turn.
     just_back = state.down_until > since or tx.now - state.turned_at > OUTAGE_SECONDS
     wanted = [
         (Lane(tenant, job, 0, read_policy(policy).on, False), read_policy(policy).notify)
         for tenant, job, policy in plans.without_worker(tx, since)
     ]
-    heads = waiting.ask_scan(tx).get().heads
     wanted += [(read_lane(lane), None) for lane, head in heads.items() if head.ready_at <= since]
-    reachable = [session for session in sessions.present(tx) if session.reachable(tx.now, lease)] if wanted else []
+    reachable = [session for session in sessions.present(tx) if session.reachable(tx.now, lease)]
     for lane, channels in wanted:
         alerted = (key_of(lane.tenant, lane.job), "no_worker") in active
-        if not catalog.takers(tx, lane, reachable) and (alerted or not just_back):
+        excused = just_back or pauses.end(lane.tenant, lane.job) > since
+        if not catalog.takers(tx, lane, reachable) and (alerted or not excused):
             labelled = f" with the labels {', '.join(lane.labels)}" if lane.labels else ""
             why = f"Work is due, and no live worker{labelled} offers {lane.job}"
             yield Alert(lane.tenant, "no_worker", lane.job, why, channels=channels)
+
+    def may_begin(lane: Lane) -> bool:
+        return not just_back and bool(catalog.takers(tx, lane, reachable))
+
+    yield from long_waits(tx, catalog, heads, pauses, may_begin, active)
 
 
 def _without_carrier(tx: Tx, catalog: Catalog, active: Container[tuple[str, str]]) -> Iterator[Alert]:
@@ -78,8 +95,10 @@ def _behind(tx: Tx) -> Iterator[Alert]:
         )
 
 
-def _backlogs(tx: Tx) -> Iterator[Alert]:
+def _backlogs(tx: Tx, state: FabricState) -> Iterator[Alert]:
     for plan in plans.in_backlog(tx):
+        if read_pauses(state.paused).end(plan.tenant, plan.job) > tx.now:
+            continue
         why = f"Its firings since {instant_text(plan.next_at or 0)} still wait, and are being worked off in order"
         yield Alert(plan.tenant, "backlog", plan.name, why, channels=plan.rules.notify)
 

@@ -34,6 +34,7 @@ from .intake import Intake
 from .joining import join
 from .publisher import Publisher
 from .serial_loop import SerialLoop
+from .tallying import COUNT_SECONDS, STORE_SECONDS, Tallier
 from .tasks import Tasks
 from .turns import Turns
 from .work_loop import WorkLoop
@@ -75,16 +76,18 @@ class Scheduler:
         self._enqueues = EnqueueLoop(turns, self._work, database, bus, self.catalog, tasks)
         self._changes = Changes(database, self.catalog, self._serial)
         self._publisher = Publisher(database, bus)
+        self._tallier = Tallier(database, self.catalog)
 
         self.now = turns.now
         self.act = self._serial.act
         self.enqueue = self._enqueues.enqueue
         self.define = self._changes.define
         self.bring_feed_up_to_date = self._publisher.bring_feed_up_to_date
+        self.bring_tallies_up_to_date = self._tallier.store
         self.repeat = tasks.repeat
         self.listeners = turns.listeners
         self.watchers = turns.watchers
-        self.watchers.append(self._after_turn)
+        self.watchers += [self._after_turn, self._tallier.watch]
 
     @property
     def trouble(self) -> str | None:
@@ -126,6 +129,8 @@ class Scheduler:
         self.repeat(self._probe, self.lease / PROBES_PER_LEASE)
         self.repeat(self._check_conditions, min(CONDITIONS_SECONDS, self.lease / 3))
         self.repeat(self._end_frozen_turns, FROZEN_SECONDS / 3)
+        self.repeat(self._tallier.store, STORE_SECONDS)
+        self.repeat(self._tallier.count_waiting, COUNT_SECONDS)
         self.listeners.append((indexer := Indexer(self.database)).hear)
         self.repeat(indexer.keep_up, 0)
         return self
@@ -136,6 +141,7 @@ class Scheduler:
             async with asyncio.timeout(LAST_WORDS_SECONDS):
                 await self.database.write(partial(fabric.forget_peers, ids=[self._peer.id]))
                 await self._publisher.drain()
+                await self._tallier.store()
 
     async def catch_up(self) -> bool:
         """Look at the clock, and take a round of the turns that are due. Tells whether more are due.

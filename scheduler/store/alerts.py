@@ -25,6 +25,7 @@ TITLES = {
     "expired": "has run out of days",
     "stale": "has had no success for too long",
     "backlog": "has a backlog",
+    "queue": "has runs that wait too long",
     "no_worker": "has no worker",
     "calendar": "is running out",
     "clock": "stepped",
@@ -35,7 +36,14 @@ TITLES = {
     "restored": "was restored from a backup",
     "ended": "has ended",
 }
-CONDITIONS = ["no_worker", "backlog", "stale", "calendar", "behind"]  # the kinds that last, and end with their cause
+CONDITIONS = [
+    "no_worker",
+    "backlog",
+    "queue",
+    "stale",
+    "calendar",
+    "behind",
+]  # the kinds that last, and end with their cause
 
 
 class Alert(NamedTuple):

@@ -40,6 +40,7 @@ class FabricState(msgspec.Struct):
     down_until: float
     probed_at: float
     probing_since: float  # probes have passed through the report queue without a break since then
+    paused: str | None  # see `job_pauses`
 
 
 class Pending(NamedTuple):

@@ -12,7 +12,7 @@ from .blackouts import excuse
 from .turn import Turn
 
 CHECKS_PER_TURN = 1000
-DAY = 86400.0
+HOUR, DAY = 3600.0, 86400.0
 # How long a firing of the clock may wait under each hold before it raises an alert, and what that then says.
 PATIENCE = {
     Hold.FREE: (0.0, "a free slot"),
@@ -28,7 +28,10 @@ def check_deadlines(turn: Turn) -> None:
     if any_blackout.get():
         excuse(turn, due)
     doubted = [run for run in due if run.state == State.WAITING and turn.has_reached(run.stale_at)]
-    if doubted:
+    for run in doubted:
+        if turn.pause_end(run.tenant, run.job) > run.ready_at:  # it has waited for that, whether or not for a worker
+            run.stale_at = None
+    if doubted := [run for run in doubted if run.stale_at]:
         # Nearly always a worker that is still present tells, which saves a round trip.
         heard = list(turn.sessions.values())
         if not all(_had_worker(turn, run, heard) for run in doubted):
@@ -53,6 +56,8 @@ def check_deadlines(turn: Turn) -> None:
             turn.note_trouble(run, "late", f"Run {run.id} has not succeeded within {limit}: it is {run.state}")
         elif turn.has_reached(run.slow_at) and run.is_held:
             _waited_in_flow(turn, run)
+        elif turn.has_reached(run.slow_at) and (end := turn.pause_end(run.tenant, run.job)) + SLOT_PATIENCE > turn.now:
+            run.slow_at = min(end + SLOT_PATIENCE, turn.now + HOUR)
         elif turn.has_reached(run.slow_at) and (what := _awaited_too_long(run, turn.now)):
             waited = format_duration(round(turn.now - run.ready_at))
             turn.note_trouble(run, "waiting", f"Run {run.id} has waited {waited} for {what}")

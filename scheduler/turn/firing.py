@@ -107,9 +107,10 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
 
     @cache
     def has_worker(tenant: str, job: str, labels: tuple[str, ...]) -> bool:
-        return bool(turn.takers(Lane(tenant, job, 0, labels, False), reachable))
+        """The runs of a paused job are made all the same, so that they wait and are not missed."""
+        return turn.is_paused(tenant, job) or bool(turn.takers(Lane(tenant, job, 0, labels, False), reachable))
 
-    moment = Moment(turn.now, turn.fabric.down_from, turn.fabric.down_until, editing)
+    moment = Moment(turn.now, turn.fabric.down_from, turn.fabric.down_until, editing, turn.is_paused)
     earlier, taken = known.unfinished.get(), known.taken.get()
     fired = Fired()
     for plan in due:

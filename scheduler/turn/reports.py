@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...broker.messages import Report
+from ...broker.messages import Report, Stop
 from ..rules import transitions
 from ..rules.run import Run
 from ..rules.session import Session
-from ..rules.states import State
+from ..rules.states import State, Trigger
 from ..rules.undone import subject_of
 from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
 from ..store.alerts import Alert
@@ -90,8 +90,9 @@ class Reports:
         # With room to spare, since a step back of the clock too small to notice may have brought it within reach.
         was_reachable = session.reachable(turn.now, turn.lease / 2)
         session.hear(report, turn.now)
-        if session.state != report.state:
-            session.state = report.state
+        state = "draining" if session.drained_by and report.state == "live" else report.state
+        if session.state != state:
+            session.state = state
             turn.record_worker_event(session)
             follow_versions(turn, session)
         if session.state == "live" and not was_reachable:
@@ -205,7 +206,14 @@ def _reconcile(turn: Turn, bound: list[Run], heartbeat: Report) -> list[Run]:
     for run in bound:
         if run.state == State.STOPPING:
             send_stop(turn, run)
+        elif run.state == State.STARTING and _is_paused(turn, run):
+            turn.command(heartbeat.session).recalls.append(Stop(run.number, run.binding or 0))
+            held.add(run.binding or 0)
     return [run for run in bound if run.state != State.STOPPING and run.binding not in held]
+
+
+def _is_paused(turn: Turn, run: Run) -> bool:
+    return run.trigger != Trigger.CLOSE and turn.is_paused(run.tenant, run.job)
 
 
 def _close_session(turn: Turn, session: Session, bound: list[Run], last: Report) -> None:

@@ -10,6 +10,7 @@ from ...broker.messages import VERSION, Command
 from ..catalog import Catalog
 from ..errors import Contention
 from ..rules.events import as_datetime, take_steps
+from ..rules.job_pauses import read_pauses
 from ..rules.lanes import Lane, Taker
 from ..rules.plan import Plan
 from ..rules.run import Run
@@ -152,7 +153,17 @@ class Turn:
         return [session for session in self.sessions.values() if session.reachable(self.now, self.lease)]
 
     def takers(self, lane: Lane, among: Iterable[Session]) -> list[Taker]:
-        return self.catalog.takers(self.tx, lane, among)
+        """A paused job has none, but for its windows' closings, which are its only runs that are not `alone`."""
+        found = self.catalog.takers(self.tx, lane, among)
+        if self.fabric.paused and self.is_paused(lane.tenant, lane.job):
+            return [each for each in found if not lane.alone and self.catalog.job(self.tx, each.spec).spec.window]
+        return found
+
+    def is_paused(self, tenant: str, job: str) -> bool:
+        return self.pause_end(tenant, job) > self.tx.now
+
+    def pause_end(self, tenant: str, job: str) -> float:
+        return read_pauses(self.fabric.paused).end(tenant, job)
 
     def new_number(self) -> int:
         return self._numbers.take(1)[0]

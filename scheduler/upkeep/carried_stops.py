@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import select, update
 
 from ..rules.layers import Pause, StoredSchedule
-from ..store import records
+from ..store import job_pauses, records
 from ..store.bulk import Insert
 from ..store.tables import documents, kept_pauses, phases, plans, remains, renames, successes, tenants
 from ..store.transaction import Tx
@@ -59,7 +59,15 @@ def carry_stops(tx: Tx, replaced: Replaced) -> CarriedStops:
             carried.retimed.append(key)
     _pause_all(tx, replaced, restored, pauses, carried)
     _deactivate_tenants(tx, replaced, restored, carried)
+    _pause_jobs(tx, replaced)
     return carried
+
+
+def _pause_jobs(tx: Tx, replaced: Replaced) -> None:
+    """Of two pauses of one job, the longer holds."""
+    old = job_pauses.in_force(tx)
+    last = (each for each in job_pauses.latest(replaced.tx).values() if each.ends_at > tx.now)
+    job_pauses.put(tx, [each for each in last if each.key not in old or old[each.key].ends_at < each.ends_at])
 
 
 def _is_enabled(schedule: StoredSchedule) -> bool:

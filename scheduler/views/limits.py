@@ -9,7 +9,6 @@ from ...config.limits import AMOUNTS
 from ...timetable import nearest
 from ..errors import NotFound
 from ..rules import gates as rules
-from ..rules.run import Run
 from ..store import gates
 from ..store.indexed import BOUND
 from ..store.tables import live
@@ -44,15 +43,15 @@ def limit(view: View, name: str) -> a.Limit:
     return known[name]
 
 
-def closed_gate(view: View, run: Run) -> str | None:
-    """The key of a limit that holds up the run's whole lane."""
-    if run.job not in view.closed_gates:
-        job = view.catalog.current_jobs(view.tx, [run.job]).get(run.job)
-        declared = job.rules(run.job) if job else {}
+def closed_gate(view: View, name: str) -> str | None:
+    """The key of a limit that holds up all of a job's lanes."""
+    if name not in view.closed_gates:
+        job = view.catalog.current_jobs(view.tx, [name]).get(name)
+        declared = job.rules(name) if job else {}
         changes = gates.overrides.get(view.tx, declared)
-        own = rules.lane_gates(rule.overridden(changes.get(name)) for name, rule in declared.items())
+        own = rules.lane_gates(rule.overridden(changes.get(rule.name)) for rule in declared.values())
         ledger = gates.ask_ledger(view.tx, (gate.key for gate in own)).get() if own else rules.Ledger(view.now)
         # A rate that is at work opens for a moment before each start.
         paced = (gate.key for gate in own if ledger.started.get(gate.key, 0) + gate.rule.interval + 0.1 > view.now)
-        view.closed_gates[run.job] = next((gate.key for gate in own if not ledger.room(gate)), next(paced, None))
-    return view.closed_gates[run.job]
+        view.closed_gates[name] = next((gate.key for gate in own if not ledger.room(gate)), next(paced, None))
+    return view.closed_gates[name]

@@ -26,9 +26,11 @@ from . import (
     feed,
     flows,
     forecast,
+    job_pauses,
     limits,
     logs,
     overview,
+    queues,
     registry,
     run_lists,
     runs,
@@ -70,6 +72,21 @@ class Reader:
     async def job(self, name: str) -> a.Job:
         return await self._read(registry.job, name)
 
+    async def job_paused(self, name: str, changed: bool, all_tenants: bool) -> a.JobPaused:
+        return await self._read(job_pauses.after_change, name, changed, all_tenants)
+
+    async def queues(self) -> list[a.Queue]:
+        await self.scheduler.bring_tallies_up_to_date()
+        return await self._read(queues.queues)
+
+    async def queues_with_totals(self) -> tuple[list[a.Queue], list[a.QueueMinute]]:
+        await self.scheduler.bring_tallies_up_to_date()
+        return await self._read(queues.queues_with_totals)
+
+    async def queue(self, job: str) -> a.QueueDetail:
+        await self.scheduler.bring_tallies_up_to_date()
+        return await self._read(queues.queue, job)
+
     async def limits(self) -> list[a.Limit]:
         return await self._read(limits.limits)
 
@@ -81,6 +98,12 @@ class Reader:
 
     async def workers(self, *, gone: bool = False) -> list[a.Worker]:
         return await self._read(registry.workers, gone)
+
+    async def workers_named(self, name: str) -> list[a.Worker]:
+        return await self._read(registry.workers_named, name)
+
+    async def drained(self, ids: list[str]) -> a.Drained:
+        return await self._read(registry.drained, ids)
 
     async def calendars(self, *, limit: int = 100, cursor: str | None = None) -> a.Page[a.Calendar]:
         return await self._read(calendars.calendars, PageRequest(limit, cursor))

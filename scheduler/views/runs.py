@@ -16,6 +16,7 @@ from ..store import records
 from ..store.runs import find_run
 from ..store.tables import STACK_PART, alerts, live, logs, undone
 from .families import count_children
+from .job_pauses import pause_of, paused_because
 from .limits import closed_gate
 from .locks import lock_kept_by
 from .view import View, from_json, instant, no_worker
@@ -80,6 +81,9 @@ def _waiting(view: View, run: Run) -> tuple[str, str]:
     """What a run waits for, as a word and in English."""
     if run.hold == Hold.PAUSE:
         return _held_because(view, run)
+    if not run.is_held and run.trigger != Trigger.CLOSE and (pause := pause_of(view, run.job, run.ready_at)):
+        due = f"it is due at {instant(round(run.ready_at))}, and " if run.ready_at > view.now else ""
+        return "pause", due + paused_because(pause)
     if run.hold in (Hold.OVERLAP, Hold.BACKFILL):
         return "earlier_run", "an earlier run of its schedule is unfinished"
     if run.is_held:
@@ -96,7 +100,7 @@ def _waiting(view: View, run: Run) -> tuple[str, str]:
         return "time", f"it waits for its time, {instant(round(run.ready_at))}"
     if not view.has_worker(run.job, run.rules.on):
         return "worker", f"no worker: {no_worker(run.job, run.rules.on)}"
-    if gate := closed_gate(view, run):
+    if gate := closed_gate(view, run.job):
         return _at_gate(view, run, gate)
     return "slot", "no free slot: the workers are busy"
 

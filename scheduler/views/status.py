@@ -10,6 +10,8 @@ from ..store.indexed import LINED_UP
 from ..store.sealing import Keyring
 from ..store.tables import DEFAULT_TENANT, SYSTEM_TENANT, alerts, channels, live, plans, tenants
 from .alerts import OPEN, count_open, count_undone, other_tenants_with_alerts
+from .job_pauses import pause_of
+from .queues import held_by_job_pauses
 from .registry import workers
 from .runs import made_ahead
 from .schedules import count_by_state
@@ -59,8 +61,9 @@ def status(view: View, broker_ok: bool, trouble: str | None, keyring: Keyring) -
         "workers": live_workers,
         "open_alerts": open_alerts,
         "undone": undone,
-        "held_back": view.tx.value(held_back.where(paused)),
+        "held_back": view.tx.value(held_back.where(paused)) + held_by_job_pauses(view),
         "in_blackout": view.tx.value(held_back.where(~paused)),
+        "paused_jobs": sorted({each.job for each in view.job_pauses.values() if pause_of(view, each.job)}),
         "schedules": schedules,
         "runs": dict(sorted(view.tx.rows(unfinished))),
     }

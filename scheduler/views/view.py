@@ -8,10 +8,11 @@ import msgspec
 from sqlalchemy import ColumnElement, and_, select
 
 from ..catalog import Catalog
+from ..rules.job_pauses import JobPause
 from ..rules.lanes import Lane
 from ..rules.scope import WHOLE, Scope
 from ..rules.session import Session
-from ..store import sessions
+from ..store import job_pauses, sessions
 from ..store.renames import touched_names
 from ..store.tables import SYSTEM_TENANT, kept_locks, key_of, runs
 from ..store.transaction import Tx, remembered
@@ -49,6 +50,11 @@ class View:
         c = kept_locks.c
         query = select(c.lock, c.until, runs.c.id.label("run_id")).join_from(kept_locks, runs, runs.c.number == c.run)
         return {row.lock: row for row in self.tx.rows(query.where(runs.c.tenant == self.tenant))}
+
+    @remembered
+    def job_pauses(self) -> dict[str, JobPause]:
+        """Those of all tenants that are in force, by their keys."""
+        return job_pauses.in_force(self.tx)
 
     @remembered
     def closed_gates(self) -> dict[str, str | None]:

@@ -18,6 +18,7 @@ from ..rules.states import State, Trigger
 from ..store import runs as stored_runs
 from ..store.plans import find_plan
 from .coming import Ahead, timetable_of
+from .job_pauses import pause_of, paused_because
 from .runs import show_run
 from .schedules import what_it_follows
 from .view import View, instant, no_worker
@@ -283,6 +284,8 @@ class _Question:
         """For a firing of an active schedule that has no run."""
         plan, view = self.plan, self.view
         lacking = None if view.has_worker(plan.job, plan.rules.on) else no_worker(plan.job, plan.rules.on)
+        if pause := pause_of(view, plan.job, self.at + plan.jitter):
+            lacking = paused_because(pause)
         if self.at + plan.jitter > view.now:
             delay = f", and its jitter adds {format_duration(round(plan.jitter))}" if plan.jitter >= 1 else ""
             return Answer(

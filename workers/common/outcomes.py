@@ -11,6 +11,14 @@ class StopCause(enum.IntEnum):
     DEADLINE = 2  # max runtime, or the end of a window
     SHUTDOWN = 3
     LEASE = 4
+    VOID = 5
+
+
+_WHY_GIVEN_UP = {
+    StopCause.SHUTDOWN: "its worker was shut down",
+    StopCause.LEASE: "its worker lost touch with the schedulers",
+    StopCause.VOID: "its worker was drained, or given up for lost",
+}
 
 
 def end_of(start: Start, started_at: float) -> float | None:
@@ -30,8 +38,7 @@ def after_stop(cause: StopCause, start: Start, window: bool) -> tuple[Outcome, s
             return "succeeded", None
         limit = "its end" if start.max_runtime is None else f"its max runtime of {start.max_runtime:g}s"
         return "timed_out", f"it reached {limit}"
-    reason = "its worker was shut down" if cause is StopCause.SHUTDOWN else "its worker lost touch with the schedulers"
-    return "interrupted" if window else "stopped", reason
+    return "interrupted" if window else "stopped", _WHY_GIVEN_UP[cause]
 
 
 def before_beginning(cause: StopCause | None) -> tuple[Outcome, str | None]:

@@ -105,12 +105,14 @@ class Session:
         self._renew_lease(command, now)
         if command.void_through > self._void_through:
             self._void_through = command.void_through
-            self._give_up(command.void_through, StopCause.LEASE)
+            self._give_up(command.void_through, StopCause.VOID)
             self._show_running()
         if command.look_for and not self._search:
             self._search = asyncio.create_task(self._look_for(command.look_for))
         if command.stops:
             self._take_stops(command.stops)
+        if command.recalls:
+            self._take_recalls(command.recalls)
         if command.starts:
             self._take_starts(command, now)
             self._reporter.gathering = self._is_crowded(command, now)
@@ -204,6 +206,14 @@ class Session:
         assignments = self.supervisor.assignments
         bindings = assignments.keys() & {stop.binding for stop in stops}
         self.supervisor.stop([assignments[binding] for binding in bindings], StopCause.ASKED)
+
+    def _take_recalls(self, recalls: list[Stop]) -> None:
+        for recall in recalls:
+            if self._repeats.admit(recall.binding):  # it has overtaken its start
+                self.outbox.held.add(recall.binding)
+                self.outbox.update(Update(recall.run, recall.binding, "returned"))
+        assignments = self.supervisor.assignments
+        self.supervisor.bar([assignments[each.binding] for each in recalls if each.binding in assignments])
 
     def _check_lease(self, now: float) -> None:
         if self.registered.is_set() and not self._lapsed and now >= self._lease.expires_at:

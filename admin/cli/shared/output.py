@@ -24,7 +24,17 @@ _STYLES: dict[str, dict[str, Any]] = {
 _STATES = {
     "good": ["succeeded", "scheduled", "live", "online", "active", "recovered"],
     "bad": ["failed", "timed_out", "lost", "missed", "error", "open"],
-    "doubtful": ["waiting", "stopping", "stopped", "skipped", "paused", "waiting_for_job", "draining", "offline"],
+    "doubtful": [
+        "waiting",
+        "stopping",
+        "stopped",
+        "skipped",
+        "paused",
+        "waiting_for_job",
+        "draining",
+        "drained",
+        "offline",
+    ],
     "active": ["starting", "running"],
 }
 _STYLE_OF_STATE = {state: style for style, states in _STATES.items() for state in states}

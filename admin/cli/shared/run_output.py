@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....config import answers
 from ...wording import counted, lock_sentence
-from .output import Styled, cell_text, print_json, print_table, say, state
+from .output import Styled, cell_text, print_json, print_table, say, state, warn
 from .times import moment, span
 
 if TYPE_CHECKING:
@@ -58,6 +58,12 @@ def lock_text(lock: answers.KeptLock | None) -> str:
     return "\n".join([f"{lock_sentence(lock)}.{until}", *lock["waiting_runs"]])
 
 
+def pause_text(pause: answers.JobPause) -> str:
+    until = f", until {moment(pause['until'])}" if pause["until"] else ""
+    text = f"{'in all tenants ' * pause['all_tenants']}by {pause['by']} on {moment(pause['at'])}{until}"
+    return f"{text}: {pause['note']}" if pause["note"] else text
+
+
 def progress_text(found: answers.Run) -> str:
     if not found["progress"] or found["finished_at"]:
         return ""
@@ -69,8 +75,11 @@ def report_start(client: "Client", run_id: str, wait: bool, as_json: bool) -> No
     """Print the id of a run that was just asked for; with `wait`, also how it ended."""
     if not as_json:
         say(run_id)
-    elif not wait:
-        print_json(client.run(run_id))
+    found = client.run(run_id)
+    if as_json and not wait:
+        print_json(found)
+    if found["waiting_for"] == "pause":
+        warn(f"the run waits: {found['reason']}")
     if wait:
         ended = client.wait(run_id)
         if as_json:

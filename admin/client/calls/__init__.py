@@ -5,9 +5,12 @@ from .bulk import BulkCalls
 from .definitions import DefinitionCalls
 from .flows import FlowCalls
 from .forecast import ForecastCalls
+from .queues import QueueCalls
 from .runs import RunCalls
 from .schedules import ScheduleCalls
 
 
-class Calls(RunCalls, BulkCalls, ScheduleCalls, FlowCalls, ForecastCalls, DefinitionCalls, AdministrationCalls):
+class Calls(
+    RunCalls, BulkCalls, ScheduleCalls, FlowCalls, QueueCalls, ForecastCalls, DefinitionCalls, AdministrationCalls
+):
     pass

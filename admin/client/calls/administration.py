@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ....config import answers
-from .steps import Steps, When, call, get, get_pages, segment, send, without_none
+from .steps import Steps, When, call, get, get_pages, segment, segments, send, without_none
 
 
 class AdministrationCalls:
@@ -13,12 +13,12 @@ class AdministrationCalls:
 
     @call
     def job(self, name: str) -> Steps[answers.Job]:
-        return get("jobs/" + "/".join(map(segment, name.split("/"))))
+        return get(f"jobs/{segments(name)}")
 
     @call
     def remove_job(self, name: str) -> Steps[answers.RemovedJob]:
         """Forget a job that no worker offers, with its default schedule in every tenant."""
-        return send("DELETE", "jobs/" + "/".join(map(segment, name.split("/"))))
+        return send("DELETE", f"jobs/{segments(name)}")
 
     @call
     def limits(self) -> Steps[list[answers.Limit]]:
@@ -30,11 +30,11 @@ class AdministrationCalls:
     ) -> Steps[answers.Limit]:
         """Override what the jobs declare, in every tenant. What is left out stays as it is."""
         change = without_none(rate=rate, burst=burst, concurrency=concurrency)
-        return send("PATCH", "limits/" + "/".join(map(segment, name.split("/"))), change)
+        return send("PATCH", f"limits/{segments(name)}", change)
 
     @call
     def reset_limit(self, name: str) -> Steps[answers.Limit]:
-        return send("DELETE", "limits/" + "/".join(map(segment, name.split("/"))))
+        return send("DELETE", f"limits/{segments(name)}")
 
     @call
     def groups(self) -> Steps[list[answers.Group]]:

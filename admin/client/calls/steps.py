@@ -55,6 +55,11 @@ def segment(name: str) -> str:
     return quote(name, safe="@", errors="replace")
 
 
+def segments(name: str) -> str:
+    """A name with slashes, such as a job's, as part of a path."""
+    return "/".join(map(segment, name.split("/")))
+
+
 def to_query(fields: Mapping[str, Any]) -> str:
     values = {name: _query_value(value) for name, value in without_none(**fields).items()}
     return urlencode(values, doseq=True, errors="replace") if values else ""

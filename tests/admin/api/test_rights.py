@@ -18,7 +18,7 @@ NEEDS = {
         +GET calendars, +GET calendars/{name}, +GET calendars/{name}/days,
         +GET forecast, +GET forecast.ics, +GET blackouts, GET blackouts/{name},
         +GET flows, +GET flows/{step}, +GET flows/{step}/firings,
-        +GET jobs, +GET jobs/{name}, +GET groups, GET workers, GET limits,
+        +GET jobs, +GET jobs/{name}, +GET groups, GET workers, GET limits, +GET queues, +GET queues/{name},
         GET status, GET overview, GET /metrics, GET audit, GET channels, GET tenants,
         +GET bulk-actions, +GET bulk-actions/{id}, +GET bulk-actions/{id}/states,
         GET alerts, GET alerts/{id}, GET alerts/{id}/runs,
@@ -30,6 +30,7 @@ NEEDS = {
         +POST runs/{id}/stop, +POST runs/{id}/retry, +POST runs/{id}/resolve,
         +POST flows/{step}/run, +POST flows/{step}/rerun, +POST signals/{name},
         +POST bulk-actions, +POST bulk-actions/{id}/start, +POST bulk-actions/{id}/cancel,
+        +POST jobs/{name}/pause, +POST jobs/{name}/resume, +PATCH queues/{name},
         POST alerts/{id}/dismiss, POST alerts/dismiss,
     """,
     "admin": """
@@ -44,6 +45,7 @@ NEEDS = {
     """,
     "system": """
         PUT groups/{name}, DELETE jobs/{name}, PATCH limits/{name}, DELETE limits/{name},
+        POST workers/{name}/drain, POST workers/{name}/resume,
         POST tenants, POST tenants/{name}/deactivate, POST tenants/{name}/activate,
     """,
 }
@@ -104,4 +106,6 @@ def test_every_route_with_every_role_and_a_foreign_tenant(fabric, tenant, browse
         assert status(tokens[-2]["token"], "system") == status(tokens[-4]["token"], "system") == 403, (method, path)
         for token in tokens:
             expected = (200, 201, 204, 404, 422) if is_let_in(token, needed, takes_narrowed) else (403,)
+            if token["schedules"] and method != "GET" and path.startswith(("jobs/", "queues/")):
+                expected = (403,)  # these go for a job's runs of every schedule
             assert status(token["token"]) in expected, (method, path, token["name"])

@@ -1,0 +1,60 @@
+"""The runs that have waited longest, and how long they may."""
+
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, text
+
+from ..rules.run import Run
+from .indexed import HELD_FOR_LOCK, READY
+from .queries import Query
+from .runs import live_query, live_rows
+from .tables import live, max_waits
+from .transaction import Later, Tx
+
+MOST_LINES = 1000
+FRONT = 20
+
+
+class Front(NamedTuple):
+    """The first run of a line at a gate."""
+
+    lane: str
+    ready_at: float
+    number: int
+
+
+_c = live.c
+_due_in_lane = READY, _c.lane == bindparam("lane"), _c.ready_at <= bindparam("now")
+_FRONT = live_query(live_rows().where(*_due_in_lane).order_by(_c.ready_at, _c.number).limit(FRONT), None)
+_first_held = f"SELECT number FROM live WHERE {HELD_FOR_LOCK} {{}} ORDER BY gate, lane, ready_at, number LIMIT 1"
+# Steps from line to line through the index, so the cost does not grow with their length.
+_LINES = Query(
+    text(f"""
+        WITH RECURSIVE lines (gate, lane, ready_at, number) AS (
+            SELECT gate, lane, ready_at, number FROM live WHERE number = ({_first_held.format("")})
+            UNION ALL
+            SELECT first.gate, first.lane, first.ready_at, first.number FROM lines JOIN live AS first
+            ON first.number = coalesce(
+                ({_first_held.format("AND gate = lines.gate AND lane > lines.lane")}),
+                ({_first_held.format("AND gate > lines.gate")})
+            )
+        )
+        SELECT lane, ready_at, number FROM lines LIMIT {MOST_LINES}
+    """),
+    Front,
+)
+_MAX_WAITS = Query(select(max_waits), lambda *row: row)
+
+
+def ask_front(tx: Tx, lane: str) -> Later[list[Run]]:
+    """The first runs of a lane that are due."""
+    return tx.ask(_FRONT, lane=lane, now=tx.now)
+
+
+def ask_lines(tx: Tx) -> Later[list[Front]]:
+    return tx.ask(_LINES)
+
+
+def ask_max_waits(tx: Tx) -> Later[dict[str, float | None]]:
+    """By tenant/job, where someone has set one."""
+    return tx.ask(_MAX_WAITS).then(dict)

@@ -1,0 +1,34 @@
+"""Setting how long a job's runs may wait without an alert."""
+
+import math
+
+from sqlalchemy import delete
+
+from ...timetable import format_duration
+from ..store import audit, fronts
+from ..store.bulk import Insert
+from ..store.tables import key_of, max_waits
+from .job_pauses import check_job
+from .turn import Turn
+
+_put = Insert(max_waits, existing="replace")
+
+
+def set_max_wait(turn: Turn, tenant: str, actor: str, job: str, seconds: float | None) -> None:
+    """None is the default, and infinity raises no alert."""
+    tx, key = turn.tx, key_of(tenant, job)
+    given = fronts.ask_max_waits(tx)
+    check_job(turn, tenant, job)
+    before = (given.get()[key] or math.inf) if key in given.get() else None
+    if seconds == before:
+        return
+    if seconds is None:
+        tx.execute(delete(max_waits).where(max_waits.c.key == key))
+    else:
+        _put(tx, [(key, None if seconds == math.inf else seconds)])
+    turn.audit.append(audit.Entry(tenant, actor, "queue.update", job, _audited(before), _audited(seconds)))
+
+
+def _audited(seconds: float | None) -> str | None:
+    words = "default" if seconds is None else "none" if seconds == math.inf else format_duration(seconds)
+    return audit.text({"max_wait": words})
