@@ -3,14 +3,16 @@
 The scheduler's code is imported within a run, so that a worker which waits for these jobs stays small.
 """
 
+import os
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from ..config import load_settings
-from ..timetable import parse_duration
-from ..workers import Context, JobGroup
+from ..timetable import TimetableError, get_zone, parse_duration
+from ..workers import Context, Fail, JobGroup
 from .support.fields import DurationText
 
 if TYPE_CHECKING:
@@ -34,6 +36,31 @@ def backup(
 
     with _database() as database:
         file = back_up(database, load_settings().backup_folder, keep)
+    return {"file": str(file), "bytes": file.stat().st_size}
+
+
+def _every_night() -> dict[str, Any]:
+    """Only on SQLite, which nobody else looks after. A night that the machine sleeps through is made up on waking."""
+    if not os.environ.get("JOBFABRIC_DATABASE_URL", "").startswith("sqlite"):
+        return {}
+    zone = "UTC"
+    with suppress(TimetableError):
+        zone = get_zone((os.environ.get("TZ") or os.path.realpath("/etc/localtime")).rpartition("zoneinfo/")[2]).key
+    return {"when": "at 03:30", "zone": zone, "grace": "forever"}
+
+
+@store.job(scope="system", idempotent=True, concurrency=1, retries=2, **_every_night())
+def nightly_backup(
+    keep: Annotated[int, Field(ge=1, description="How many nightly backups stay in the folder")] = 2,
+) -> dict[str, object]:
+    """Copy the database into the backup folder, apart from other backups, unless room is short."""
+    from ..scheduler.upkeep import NoRoom, back_up_unasked
+
+    with _database() as database:
+        try:
+            file = back_up_unasked(database, load_settings().backup_folder, "nightly", keep)
+        except NoRoom as error:
+            raise Fail(f"the backup was skipped: {error}") from None
     return {"file": str(file), "bytes": file.stat().st_size}
 
 

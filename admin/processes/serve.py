@@ -14,10 +14,12 @@ from ...config import DefinitionError, Settings, locate, redact_url
 from ...config.files import default_source, is_file_here, read_sources
 from ...config.home import TOKEN_FILE, own_key
 from ...jobgroups.formats import FORMATS
-from ...scheduler import DEFAULT_TENANT, Database, Keyring, Operator, Scheduler
+from ...scheduler import DEFAULT_TENANT, SYSTEM_TENANT, Database, Keyring, Operator, Scheduler, StoreError
 from ...scheduler.notices import PING_SECONDS, Notifier, ping
+from ...scheduler.store.alerts import Alert
 from ...scheduler.telemetry import exporting
 from ...scheduler.tokens import People, create_sign_in_code, ensure_first_token
+from ...scheduler.upkeep import back_up_before_upgrade
 from ...scheduler.views.changes import show_saved
 from ..api import STATE, HttpServer
 from ..client.discovery import is_loopback, sign_in_link
@@ -88,6 +90,7 @@ async def started(
         parts.push_async_callback(database.close)
         keyring = await asyncio.to_thread(_keyring, settings, on_sqlite=database.path is not None)
         bus = await parts.enter_async_context(open_bus(settings))
+        no_backup = await asyncio.to_thread(_back_up_before_upgrade, settings)
         alone = not settings.broker_url and database.path is not None
         scheduler = Scheduler(
             database, bus, lease=settings.lease_seconds, formats=FORMATS, alone=alone, keyring=keyring
@@ -98,6 +101,8 @@ async def started(
         await parts.enter_async_context(exporting(scheduler, app[STATE].metrics))
         await parts.enter_async_context(scheduler)
         await parts.enter_async_context(Notifier(scheduler))
+        if no_backup:
+            await scheduler.act(lambda turn: turn.alerts.append(no_backup))
         if settings.ping_url:
             scheduler.repeat(partial(ping, scheduler, settings.ping_url), PING_SECONDS)
         token = await ensure_first_token(scheduler, settings.home / TOKEN_FILE, settings.first_token)
@@ -127,6 +132,17 @@ def _keyring(settings: Settings, *, on_sqlite: bool) -> Keyring:
     elif len(key) < MIN_KEY_CHARS:
         raise ValueError(f"JOBFABRIC_KEY needs {MIN_KEY_CHARS} or more random characters; try `openssl rand -hex 32`")
     return Keyring(*filter(None, (key, (settings.old_key or "").strip()))) if key else Keyring()
+
+
+def _back_up_before_upgrade(settings: Settings) -> Alert | None:
+    """The upgrade goes ahead without one, since it is whole or changes nothing, and firings must not wait."""
+    try:
+        if file := back_up_before_upgrade(settings.store_url, settings.backup_folder):
+            log.info("the database is about to be upgraded; it is backed up as %s", file)
+    except (OSError, StoreError) as error:
+        log.warning("%s", why := f"The database is upgraded with no backup: {error}")
+        return Alert(SYSTEM_TENANT, "backup", "the backup before the upgrade", why)
+    return None
 
 
 @contextmanager

@@ -33,6 +33,7 @@ TITLES = {
     "outbox": "has runs that wait in its outbox",
     "behind": "cannot keep up",
     "channel": "is not getting its notices",
+    "backup": "was skipped",
     "restored": "was restored from a backup",
     "ended": "has ended",
 }

@@ -18,9 +18,10 @@ def test_serve_hosts_the_jobs_and_a_backup_can_be_restored(tmp_path):
                 return run["result"]
 
             eventually(system.workers)
-            assert [(each["name"], each["when"]) for each in system.schedules()] == [("store-retention", "17 * * * *")]
+            whens = {each["name"]: each["when"] for each in system.schedules()}
+            assert whens == {"store-nightly-backup": "at 03:30", "store-retention": "17 * * * *"}
             assert client.schedules() == client.workers() == []
-            system.pause("store-retention")
+            system.pause_all()
             assert "max_age" in commands.error("job", "enqueue", "store/retention", "-pmax_age=old", "--tenant=system")
 
             assert result_of("shrink")["bytes"] > 0
