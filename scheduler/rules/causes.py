@@ -5,7 +5,7 @@ from functools import lru_cache
 from hashlib import blake2b
 
 CAUSE_CHARS = 300  # of a reason's first line
-ERROR_BYTES = 2000  # of a reason that can be searched; PostgreSQL limits an index entry to 2,704
+ERROR_BYTES = 1200  # of a reason that can be searched; PostgreSQL limits an index entry to 2,704
 
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(: |$)")
 _PARTICULAR = re.compile(

@@ -421,7 +421,8 @@ runs = Table(
     # With the columns after the number, troubled runs are searched, counted and grouped without reading the table.
     _partial(
         "runs_trouble",
-        *("tenant", "trouble", "planned_at", "number", "job", "trigger", "troubled_at", "cause", "error"),
+        *("tenant", "trouble", "planned_at", "number"),
+        *("id", "job", "trigger", "firings", "troubled_at", "cause", "error"),
         where="trouble IS NOT NULL",
     ),
     _partial("runs_family", "lineage", "number", where="lineage IS NOT NULL"),

@@ -17,7 +17,7 @@ from ..store.bulk import among_numbers
 from ..store.tables import live, runs
 from ..store.transaction import remembered
 from .run_filter import Conditions, RunFilter, conditions, needs_search, terms
-from .view import View, begins_with
+from .view import View
 
 MOST_COUNTED = 10_000  # among successes; a greater total is estimated
 FEW_HITS = 5000  # that are simply looked up, whatever else is asked of them
@@ -42,14 +42,10 @@ class Matches:
         if not self.searched:
             yield from self._ranges(by_id)
             return
-        tables = self._tables
-        if live in tables and self.wanted.has_successes and self._are_many:  # few of which are unfinished
-            tables.remove(live)
-            yield Part(live, conditions(self.view, live, self.wanted))
-        for batch in _batches(each for each in self._likely if each.earliest <= until and tables):
+        for batch in _batches(each for each in self._likely if each.earliest <= until):
             numbers = [number for each in batch if each.places != EVERY_PLACE for number in each.numbers()]
             whole = [each.block for each in batch if each.places == EVERY_PLACE]
-            for table in tables:
+            for table in self.wanted.tables:
                 yield self._among(table, numbers, whole)._replace(latest=batch[0].latest)
 
     def total(self) -> a.Total:
@@ -68,23 +64,23 @@ class Matches:
 
     def _ranges(self, by_id: bool) -> Iterator[Part]:
         """Each is a range of an index that is in the order of ids, or else of planned times."""
-        view, wanted, c = self.view, self.wanted, runs.c
-        triggers = [each for each in Trigger if wanted.trigger in (None, each)]
-        triggers = [each for each in triggers if not (wanted.schedule and each == Trigger.ENQUEUE)]
+        view, wanted = self.view, self.wanted
         if not wanted.has_successes:
-            ranges = [[c.trouble == state] for state in wanted.finished]
+            ranges = [(runs, replace(wanted, states=[state])) for state in wanted.finished]
+        elif by_id or wanted.trigger:
+            ranges = [(runs, wanted)]
         else:
-            ranges = [[]] if by_id else [[c.trigger == trigger] for trigger in triggers]
-        parts = [Part(live, conditions(view, live, wanted))] if wanted.unfinished else []
-        shared = conditions(view, runs, wanted)
-        parts += [Part(runs, [*each, *shared]) for each in ranges if triggers]
-        if not wanted.schedule:
-            yield from parts
-        for name in view.names_of(wanted.schedule) if wanted.schedule else ():
-            yield from (Part(table, [*own, *self._of_name(table, name)], name) for table, own, *_ in parts)
+            ranges = [(runs, replace(wanted, trigger=trigger)) for trigger in Trigger]
+        ranges += [(live, wanted)] * (live in wanted.tables)
+        for table, each in ranges:
+            if not wanted.schedule:
+                yield Part(table, conditions(view, table, each))
+            elif each.trigger != Trigger.ENQUEUE:
+                for name in view.names_of(wanted.schedule):
+                    yield Part(table, [*conditions(view, table, each, name), *self._span_of_ids(table, name)], name)
 
-    def _of_name(self, table: Table, name: str) -> Iterator[ColumnElement[bool]]:
-        yield begins_with(table.c.id, f"{name}@")
+    def _span_of_ids(self, table: Table, name: str) -> Iterator[ColumnElement[bool]]:
+        """The span of planned times, as one of ids."""
         if self.wanted.until is not None:
             yield table.c.id < run_id(name, int(self.wanted.until)) + "~"
         if self.wanted.since is not None:
@@ -98,27 +94,19 @@ class Matches:
         return sorted(within, key=lambda each: (each.latest, each.block), reverse=True)
 
     @remembered
-    def _are_many(self) -> bool:
-        return sum(each.size for each in self._hits if each.latest < inf) > FEW_HITS
-
-    @remembered
     def _likely(self) -> list[Hits]:
         """Of many hits, if no success is wanted, those that are unfinished or that the index of troubled runs has."""
-        if self.wanted.has_successes or not self._are_many:
-            return self._hits
         indexed = [each for each in self._hits if each.latest < inf]
+        if self.wanted.has_successes or sum(each.size for each in indexed) <= FEW_HITS:
+            return self._hits
         since, until = min(each.earliest for each in indexed), indexed[0].latest
         unsearched = replace(self.wanted, date=None, params=(), key=None, parent=None, schedule=None)
         numbers: list[int] = []
-        for table in self._tables:
+        for table in self.wanted.tables:
             listed = select(func.aggregate_strings(cast(table.c.number, Text), " "))  # a row for each would be slow
             own = *conditions(self.view, table, unsearched), table.c.planned_at.between(since, until)
             numbers += map(int, (self.view.tx.value(listed.where(*own)) or "").split())
         return self._hits[: -len(indexed)] + only(indexed, numbers)
-
-    @property
-    def _tables(self) -> list[Table]:
-        return [table for table, states in ((runs, self.wanted.finished), (live, self.wanted.unfinished)) if states]
 
     def _among(self, table: Table, numbers: list[int], blocks: Sequence[int] = ()) -> Part:
         number = table.c.number
@@ -135,7 +123,7 @@ class Matches:
         sample = dice.choices(hits, sizes, k=SAMPLED_BLOCKS) if hits else []
         numbers = [number for each in sample for number in dice.choices(each.numbers(), k=SAMPLED_OF_EACH)]
         matching: set[int] = set()
-        for table in self._tables:
+        for table in self.wanted.tables:
             matching.update(self.view.tx.values(select(table.c.number).where(*self._among(table, numbers).conditions)))
         found = sum(number in matching for number in numbers)
         estimate = sum(sizes) * found // max(1, len(numbers))

@@ -7,10 +7,11 @@ from sqlalchemy import JSON, ColumnElement, Table, Text, and_, case, cast, func,
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from ..rules.search import EndedSince, Terms, param_terms, spellings, term
-from ..rules.states import FINISHED, UNFINISHED, State
+from ..rules.states import FINISHED, UNFINISHED, State, Trigger
 from ..store import scoping
+from ..store.bulk import among_rows
 from ..store.renames import belongs_to
-from ..store.tables import live, undone
+from ..store.tables import live, runs, undone
 from .runs import made_ahead
 from .view import View, begins_with
 
@@ -48,17 +49,33 @@ class RunFilter:
         return [state for state in states if not (troubled and state == State.SUCCEEDED)]
 
     @property
+    def any_state(self) -> bool:
+        """Then `runs` alone has all that is asked of them, since it has the unfinished ones too."""
+        return len(self.unfinished) + len(self.finished) == len(State)
+
+    @property
+    def tables(self) -> list[Table]:
+        return [runs] * bool(self.finished) + [live] * bool(self.unfinished and not self.any_state)
+
+    @property
     def has_successes(self) -> bool:
         """Without those, the runs are in `live` or in the index of troubled ones, which are both small."""
         return State.SUCCEEDED in self.finished
 
 
-def conditions(view: View, table: Table, wanted: RunFilter) -> Conditions:
-    """For `runs` or `live`. Where no success is wanted, they keep to the columns of the index of troubled runs."""
+def conditions(view: View, table: Table, wanted: RunFilter, prefix: str | None = None) -> Conditions:
+    """For `runs` or `live`. Where no success is wanted, they keep to the columns of the index of troubled runs.
+
+    `prefix` is the name, of those that the wanted schedule has had, that the ids are to begin with.
+    """
     c = table.c
     found = [c.tenant == view.tenant, *scoping.of_runs(view.scope, table)]
     if table is live:
         found += [c.state.in_(wanted.unfinished), ~made_ahead(view)]
+    elif wanted.any_state:
+        ahead = select(live.c.number).where(live.c.number == c.number, made_ahead(view)).scalar_subquery()
+        if wanted.trigger in (None, Trigger.SCHEDULE):
+            found.append(case((c.state.is_(None), ahead)).is_(None))
     elif wanted.has_successes:
         found.append(c.state.in_(wanted.finished))
     else:
@@ -72,7 +89,7 @@ def conditions(view: View, table: Table, wanted: RunFilter) -> Conditions:
     if wanted.ended_since is not None:
         found.append((c.finished_at if wanted.has_successes else c.troubled_at) >= wanted.ended_since)
     if name := wanted.schedule:
-        found.append(or_(*(begins_with(c.id, f"{each}@") for each in view.names_of(name))))
+        found.append(or_(*(begins_with(c.id, f"{each}@") for each in ([prefix] if prefix else view.names_of(name)))))
         if table is live:
             found.append(c.plan == view.key(name))
         elif view.has_rename(name):
@@ -81,7 +98,8 @@ def conditions(view: View, table: Table, wanted: RunFilter) -> Conditions:
         error = case((c.failures + c.losses > 0, func.lower(c.reason))) if table is live else c.error
         found += [error.contains(word, autoescape=True) for word in wanted.error.lower().split()]
     if wanted.undone:
-        found.append(c.number.in_(select(undone.c.run).where(undone.c.tenant == view.tenant)))
+        listed = select(undone.c.run).where(undone.c.tenant == view.tenant)
+        found.append(among_rows(c.number, listed) if table is live else c.number.in_(listed))
     for field in ("key", "parent"):
         if value := getattr(wanted, field):
             found.append(_has(view, c.origin, field, spellings(value)))

@@ -35,7 +35,7 @@ def _page(matches: Matches, paging: PageRequest) -> a.Page[a.Run]:
     view, wanted = matches.view, matches.wanted
     # A schedule's runs are one range of the ids for each name it has had, and ids sort by planned time to the second.
     # But few of them are of another job than its own, and looking for those in that range would read all of it.
-    by_id = bool(wanted.schedule) and not matches.searched
+    by_id = bool(wanted.schedule) and wanted.has_successes and not matches.searched
     by_id = by_id and wanted.job in (None, view.tx.value(_JOB_OF, key=view.key(wanted.schedule or "")))
     order = ("id",) if by_id else ("planned_at", "number")
     after = paging.after(tuple[Word] if by_id else tuple[float, Number])

@@ -68,8 +68,8 @@ def _prepare_search() -> None:
         found = [dict(zip(("number", "cause", "error"), (n, *as_stored(*why)), strict=True)) for n, *why in rows]
         bind.execute(sa.text("UPDATE runs SET cause = :cause, error = :error WHERE number = :number"), found)
         after = rows[-1].number
-    columns = ["tenant", "trouble", "planned_at", "number", "job", "trigger", "troubled_at", "cause", "error"]
-    _partial("runs_trouble", "runs", columns, "trouble IS NOT NULL")
+    covered = ["id", "job", "trigger", "firings", "troubled_at", "cause", "error"]
+    _partial("runs_trouble", "runs", ["tenant", "trouble", "planned_at", "number", *covered], "trouble IS NOT NULL")
     op.create_table(
         "search_blocks",
         sa.Column("block", Number, primary_key=True, autoincrement=False),
