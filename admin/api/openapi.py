@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from ...config import answers as a
 from ...config import definitions_schema
 from ...config.files import SECTIONS
+from .access import Needs
 from .cookies import COOKIE
 from .routes import ROUTERS
 from .routing import Route
@@ -84,6 +85,7 @@ def _operation(route: Route, answers: dict[Any, Schema]) -> Schema:
         "summary": name.replace("_", " ").title(),
         "description": inspect.getdoc(route.endpoint),
         "operationId": name,
+        "x-needs": next((_who(each.read) for each in route.given.values() if isinstance(each.read, Needs)), None),
         "parameters": _parameters(route),
         "requestBody": _request_body(route),
         "responses": {
@@ -92,6 +94,14 @@ def _operation(route: Route, answers: dict[Any, Schema]) -> Schema:
         },
     }
     return {key: part for key, part in operation.items() if part} | ({} if route.given else {"security": []})
+
+
+def _who(needs: Needs) -> str:
+    if needs.system:
+        return "system admin"
+    role = "enqueuer or operator" if needs.role == "enqueuer" else needs.role or "any role"
+    who = "the right to approve" if needs.approving else role
+    return who if needs.within else f"{who}, not narrowed"
 
 
 def _parameters(route: Route) -> list[Schema]:

@@ -18,7 +18,7 @@ def create_tenant(draft: Draft, name: str, description: str = "") -> None:
     """It gets the default schedule of every job that has one."""
     check_name("tenant", name)
     if tenants.get(draft.tx, [name]):
-        raise Conflict(f"there is already a tenant {name!r}")
+        raise Conflict(f"there is already a tenant {name!r}", "name")
     draft.revise(tables.SYSTEM_TENANT)  # a job that is registered just now must not overlook it
     draft.write(partial(tenants.put, records=[Tenant(name, description, True, "[]", draft.now)]))
     draft.record(name, "tenant.create", name, None, {"description": description})

@@ -56,7 +56,10 @@ class Channels:
     async def set(self, name: str, url: str, *, new: bool = False) -> None:
         """What is waiting for a channel of this name goes to the new URL at once. With `new`, it must have none."""
         key, url = key_of(self.tenant, check_name("channel", name)), url.strip()
-        await services.check_url(self.tenant, url)
+        try:
+            await services.check_url(self.tenant, url)
+        except Refused as refusal:
+            raise Refused(str(refusal), "url") from None
         if not (keyring := self.scheduler.keyring):
             raise Refused(f"a channel's URL is stored only encrypted, and there is no key; {NO_KEY}")
 
@@ -65,7 +68,9 @@ class Channels:
             urls = self._urls(turn.tx)
             fresh = {"url": seal_url(keyring, key, url), "send_at": 0, "tries": 0}
             if name in urls and new:
-                raise Conflict(f"there is already a channel {name!r}; choose another name, or change its address")
+                raise Conflict(
+                    f"there is already a channel {name!r}; choose another name, or change its address", "name"
+                )
             if name in urls:
                 turn.tx.execute(update(channels).where(channels.c.key == key).values(fresh))
             elif len(urls) < MAX_CHANNELS:
@@ -110,18 +115,20 @@ class Channels:
     async def test(self, name: str) -> None:
         """Send a notice now, and raise `Refused` if it was not delivered."""
 
-        def begin(turn: Turn) -> str:
-            if (url := open_url(self.scheduler.keyring, key_of(self.tenant, name), self._url(turn.tx, name))) is None:
-                raise Refused(f"the scheduler's key does not open the URL of the channel {name!r}; {WRONG_KEY}")
-            self._audit(turn.tx, "test", name, None, None)
-            return url
+        async def record(outcome: str) -> None:
+            entry = audit.Entry(self.tenant, self.actor, "channel.test", name, None, audit.text(outcome))
+            await self.scheduler.database.write(lambda tx: audit.record(tx, [entry]))
 
-        url = await self.scheduler.act(begin)
+        stored = await self.scheduler.database.read(lambda tx: self._url(tx, name))
+        if (url := open_url(self.scheduler.keyring, key_of(self.tenant, name), stored)) is None:
+            raise Refused(f"the scheduler's key does not open the URL of the channel {name!r}; {WRONG_KEY}")
         notice = services.Notice("info", "A test from jobfabric", f"{self.actor} is testing the channel {name}.")
         try:
             await services.send(self.tenant, url, notice)
         except services.Undelivered as cause:
+            await record(f"failed: {cause}")
             raise Refused(f"the test did not reach the channel {name!r}: {cause}; check its URL") from None
+        await record("delivered")
 
     def _defaults(self, tx: Tx) -> tuple[str, ...]:
         return tuple(msgspec.json.decode(find_tenant(tx, self.tenant).notify))

@@ -15,7 +15,7 @@ import msgspec
 from ...broker.messages import MAX_PARAMS_BYTES
 from ...timetable import nearest
 from .json_text import CHOICES, read_json
-from .schema_dialect import FORMAT_CHECKS, KEYWORDS
+from .schema_dialect import FORMAT_CHECKS, KEYWORDS, why_no_decimal
 
 Formats = Mapping[str, Callable[[str], object]]  # each raises ValueError for a bad value
 
@@ -136,6 +136,9 @@ class Parameters:
                     self._formats[format_](value)
                 except ValueError as refusal:
                     return str(refusal)
+        for bounds in (choice["decimal"] for choice in choices if isinstance(choice, dict) and "decimal" in choice):
+            if why := why_no_decimal(str(value), bounds):
+                return why
         if isinstance(ruled_out := getattr(error.kind, "schema", None), dict) and "title" in ruled_out:  # under `not`
             return f"{value!r:.{MAX_SHOWN_CHARS}} is {ruled_out['title']}"
         if len(choices) > 1:

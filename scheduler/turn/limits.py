@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ...config.keys import ORIGINS
 from ...config.limits import AMOUNTS, check_amounts
 from ...timetable import nearest
 from ..errors import NotFound, Refused
@@ -305,7 +306,8 @@ def release_locks(turn: Turn, keys: set[str]) -> None:
 def change_limit(turn: Turn, actor: str, name: str, amounts: Mapping[str, object] | None) -> None:
     """Lay amounts over those of a limit, or with None go back to what its jobs declare."""
     tx = turn.tx
-    declared = {key: rule for own, job in turn.catalog.all_jobs(tx).items() for key, rule in job.rules(own).items()}
+    jobs = turn.catalog.all_jobs(tx)
+    declared = {key: rule for own, job in jobs.items() for key, rule in job.rules(own).items()}
     if name not in declared:
         raise NotFound(
             f"there is no limit {name!r}{nearest(name, declared) or '; `limit list` shows those that there are'}"
@@ -332,6 +334,9 @@ def change_limit(turn: Turn, actor: str, name: str, amounts: Mapping[str, object
         )
     gates.reconsider(tx, name)
     action = "limit.set" if after else "limit.reset"
-    turn.audit.append(
-        audit.Entry(SYSTEM_TENANT, actor, action, name, audit.text(before or None), audit.text(after or None))
-    )
+    own = next(found for job, each in jobs.items() if (found := each.limits(job).get(name)))
+    sides = []
+    for given in (before, after):
+        defaults = {key: getattr(own, key) for key in before | after if key not in given}
+        sides.append(audit.text(given | defaults | ({ORIGINS: dict.fromkeys(defaults, "job")} if defaults else {})))
+    turn.audit.append(audit.Entry(SYSTEM_TENANT, actor, action, name, *sides))

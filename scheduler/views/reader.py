@@ -150,8 +150,8 @@ class Reader:
     async def state_changes(self, name: str, *, limit: int = 100, cursor: str | None = None) -> a.Page[a.StateChange]:
         return await self._read(schedules.state_changes, name, PageRequest(limit, cursor))
 
-    async def why(self, name: str, at: float | None = None) -> a.Why:
-        return await self._read(why.why, name, at)
+    async def why(self, name: str, at: float | None = None, day_ends: float | None = None) -> a.Why:
+        return await self._read(why.why, name, at, day_ends)
 
     async def flows(self) -> list[a.Flow]:
         return await self._read(flows.flow_list)

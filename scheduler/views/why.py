@@ -10,6 +10,7 @@ from ...timetable import Timetable, format_duration, get_zone
 from ..catalog import Timing
 from ..definitions.kinds import SCHEDULE
 from ..rules.coming import Coming, fate_of
+from ..rules.flows import SEVERAL
 from ..rules.moves import Course, Move, Moves, firing_on, timetable_number
 from ..rules.one_offs import read_one_offs
 from ..rules.plan import BACKLOG, Plan
@@ -28,16 +29,23 @@ from .why_wording import Answer, Wording, outcome_of
 JOINS_AHEAD = 86400
 
 
-def why(view: View, name: str, at: float | None) -> a.Why:
-    plan = find_plan(view.tx, view.tenant, name)
-    at = _latest_or_next(view, plan) if at is None else at
-    question = _Question(view, plan, view.now if at is None else at)
+def why(view: View, name: str, at: float | None, day_ends: float | None = None) -> a.Why:
+    """With `day_ends`, the question is about the whole day that begins `at`."""
+    plan, whole_day = find_plan(view.tx, view.tenant, name), False
+    if at is None:
+        at = _latest_or_next(view, plan)
+    elif day_ends is not None:
+        found = _within(view, plan, at, day_ends)
+        at, whole_day = (floor(day_ends), True) if found is None else (found, False)
+    question = _Question(view, plan, view.now if at is None else at, whole_day)
     answer = question.without_timetable() if at is None else question.answer()
+    several = day_ends and question.firing and question.timetable and question.timetable.cadence == SEVERAL
+    others = " It fires several times a day; give a time to ask about another firing." if several else ""
     return {
         "schedule": name,
         "at": None if at is None else instant(question.at),
         "verdict": answer.verdict,
-        "sentence": f"{name} {answer.sentence}.",
+        "sentence": f"{name} {answer.sentence}.{others}",
         "run": show_run(view, answer.run) if answer.run else None,
     }
 
@@ -66,12 +74,30 @@ def _latest_or_next(view: View, plan: Plan) -> float | None:
     return next((each.firing for each in ahead.of(plan)), None) or timetable.next_after(view.now) or latest
 
 
+def _within(view: View, plan: Plan, first: float, last: float) -> float | None:
+    """The time that speaks for a day: that of its last run or first firing, or of one that a calendar took away."""
+    records = Records(view, plan)
+    if (run := records.latest_run(last, fired=True)) and first <= run.planned_at <= last:
+        return run.planned_at
+    phases = [each for each in (records.phase_at(first), *records.phases_after(first)) if each and each.at <= last]
+    meant = None
+    for phase, ends in zip(phases, [*(each.at for each in phases[1:]), last], strict=False):
+        if phase.timing and (timetable := timetable_of(view, phase.timing)):
+            begins, moves = max(first - 1, phase.at), plan.irregular if phase.timing == plan.timing else ()
+            if (firing := Course(timetable, moves).next_after(begins)) and firing <= ends:
+                return firing
+            if (firing := _unrestricted(view, phase.timing).next_after(begins)) and firing <= ends:
+                meant = meant or firing
+    run = records.latest_run(last, fired=False)
+    return run.planned_at if run and first <= run.planned_at <= last else meant
+
+
 def _is_moved_here(move: Move) -> bool:
     return move.one_off is not None and move.one_off.to == move.at
 
 
 class _Question:
-    def __init__(self, view: View, plan: Plan, at: float) -> None:
+    def __init__(self, view: View, plan: Plan, at: float, whole_day: bool = False) -> None:
         self.view, self.plan, self.at, self.records = view, plan, at, Records(view, plan)
         self.phase = self.records.phase_at(at)
         self.timing = self.phase.timing if self.phase else None
@@ -84,7 +110,7 @@ class _Question:
         if self.firing is not None:
             self.at = self.until = self.firing
             self.phase = self.records.phase_at(self.firing)
-        self.say = Wording(self.at, view.now, get_zone(plan.rules.zone))
+        self.say = Wording(self.at, view.now, get_zone(plan.rules.zone), whole_day)
 
     def was_a_firing(self) -> bool:
         return self.phase is not None and self.phase.state != "deleted" and self.firing is not None
@@ -226,7 +252,10 @@ class _Question:
 
     def _no_firing(self, timing: str, timetable: Timetable) -> Answer:
         unrestricted = _unrestricted(self.view, timing)
-        answer = self.say.no_firing(timetable, unrestricted, self.until)
+        around = filter(None, (timetable.last_until(self.at), timetable.next_after(self.at)))
+        # The timetable knows nothing of when the schedule was made, or had another.
+        nearest = [at for at in around if (then := self.records.phase_at(at)) and then.timing == timing]
+        answer = self.say.no_firing(timetable, unrestricted, self.until, nearest)
         if answer.verdict == "no_firing":
             return self._kept_its_old_time() or answer
         if answer.verdict == "moved" and (meant := self._first_firing(Course(unrestricted))):

@@ -37,10 +37,12 @@ class Wording:
     at: float
     now: float
     zone: tzinfo
+    whole_day: bool = False  # nothing sets that instant apart from the rest of its day
 
     @property
     def when(self) -> str:
-        return self.time(self.at)
+        day = datetime.fromtimestamp(self.at, self.zone).date()
+        return f"any time on {day}" if self.whole_day else self.time(self.at)
 
     @property
     def been(self) -> str:
@@ -80,7 +82,7 @@ class Wording:
         first = f"had a firing at {self.when}" + (f" that {outcome_of(own)}" if own else "")
         return Answer(verdict, f"{first}; run {other.id}{_asked_for(other)} took it up, and {outcome_of(other)}", other)
 
-    def no_firing(self, timetable: Timetable, unrestricted: Timetable, until: int) -> Answer:
+    def no_firing(self, timetable: Timetable, unrestricted: Timetable, until: int, nearest: list[int]) -> Answer:
         """Why it has none from `at` to `until`. `unrestricted` is the same with no calendar and no span of days."""
         calendar, at = timetable.calendar, floor(self.at)
         firing = unrestricted.next_after(at - 1)
@@ -101,6 +103,6 @@ class Wording:
         if local.fold and timetable.last_until(first_time) == first_time:
             because = f"the clocks go back, and it fires only the first time, at {self.time(first_time)}"
             return self.did_not_run("moved", because)
-        nearest = [self.time(each) for each in (timetable.last_until(at), timetable.next_after(at)) if each is not None]
-        hint = f"; the nearest {'are' if len(nearest) > 1 else 'is'} at {' and '.join(nearest)}" if nearest else ""
+        times = " and ".join(map(self.time, nearest))
+        hint = f"; the nearest {'are' if len(nearest) > 1 else 'is'} at {times}" if nearest else ""
         return Answer("no_firing", f"has no firing at {self.when}{hint}")

@@ -135,6 +135,8 @@ async def test_an_admin_changes_a_limit_with_no_deploy(scripted):
     (shown,) = await Reader(scripted.scheduler, "default").limits()
     assert (shown["rate"], shown["concurrency"], shown["declared"]["rate"]) == ("1000/s", 0, "1/h")
     await scripted.admin.reset_limit("crm")
+    (reset,) = (await Reader(scripted.scheduler, "system").audit(action="limit.reset"))["items"]
+    assert reset["after"]["origins"] == {"rate": "job", "concurrency": "job"} and reset["after"]["rate"]
     await pass_time(scripted, 0.5, worker)
     assert len(worker.starts) == 3
     await scripted.admin.set_limit("crm", rate="10/s")

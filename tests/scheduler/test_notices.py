@@ -282,6 +282,7 @@ async def test_a_channel_is_tested_listed_and_deleted_without_showing_its_url(sc
 
     trail = (await Reader(scripted.scheduler, "default").audit())["items"]
     assert [entry["action"] for entry in trail] == ["channel.delete", "channel.test", "channel.test", "channel.set"]
+    assert [entry["after"] for entry in trail[1:3]] == ["failed: the service answered with status 403", "delivered"]
     assert "hunter2" not in str(trail)
     assert await post.channels.list() == []
 

@@ -1,10 +1,14 @@
 """The scheduler accepts the parameters that the worker would, and says what is wrong with others."""
 
 import json
+from decimal import Decimal
+from typing import Annotated
 
 import pytest
+from pydantic import BaseModel, Field
 
 from jobfabric.scheduler.rules.parameters import BadParameters, Parameters
+from jobfabric.workers.plugin import parameters as of_workers
 
 SECRET = {"type": "string", "format": "secret", "pattern": "^secret:"}
 LOGIN = {"type": "object", "properties": {"port": {"type": "integer"}, "password": SECRET}}
@@ -128,3 +132,20 @@ def test_each_ordinary_mistake_is_named():
 def test_a_rule_for_several_parameters_is_told():
     with pytest.raises(BadParameters, match='"b" is a required property'):
         Parameters({"dependentRequired": {"a": ["b"]}}, {}).fit({"a": 1})
+
+
+class Line(BaseModel):
+    price: Decimal
+    weight: float
+
+
+def test_decimals_in_text_keep_their_digits_at_any_depth_and_their_bounds():
+    def pay(total: Annotated[Decimal, Field(ge=0, decimal_places=2)] | None, lines: dict[str, list[Line]]): ...
+
+    parameters = Parameters(of_workers.Parameters(pay, "pay").schema, {})
+    given = {"total": "2500.10", "lines": '{"a": [{"price": 12345678901234567.10, "weight": 1.50}]}'}
+    assert parameters.fit(given) == given | {"lines": {"a": [{"price": "12345678901234567.10", "weight": 1.5}]}}
+    assert parameters.fit(given | {"total": "null"})["total"] is None
+    for total, said in {"-0.10": "greater than or equal to 0", "1.005": "2 decimal places", "12,50": "valid"}.items():
+        with pytest.raises(BadParameters, match=said):
+            parameters.fit(given | {"total": total})

@@ -26,12 +26,14 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, PydanticUndefined, SchemaError
+from pydantic_core.core_schema import DecimalSchema
 
 from .context import Context
 from .errors import PluginError
 from .secrets import REFERENCE_PATTERN, resolve_references, secret_text
 
 _UNNAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_DECIMAL_BOUNDS = ("ge", "gt", "le", "lt", "multiple_of", "max_digits", "decimal_places", "allow_inf_nan")
 _ARGS_BLOCK = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)*)", re.MULTILINE)
 
 
@@ -127,6 +129,15 @@ class _SchemaWriter(GenerateJsonSchema):
         if written.get("format") == "password":
             written.pop("writeOnly", None)
             written.update(format="secret", pattern=REFERENCE_PATTERN)
+        return written
+
+    def decimal_schema(self, schema: DecimalSchema) -> JsonSchemaValue:
+        """JSON Schema can neither bound a number in text nor count its digits, so the scheduler is told of those."""
+        written = super().decimal_schema(schema)
+        given = ((key, value) for key, value in schema.items() if key in _DECIMAL_BOUNDS)
+        bounds = {key: value if isinstance(value, int) else str(value) for key, value in given}
+        for form in written.get("anyOf", ()):
+            form["decimal"] = bounds
         return written
 
     def encode_default(self, dft: Any) -> Any:

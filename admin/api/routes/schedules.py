@@ -120,11 +120,16 @@ async def cancel_backfill(caller: FlowOperator, name: str) -> a.Cancelled:
 
 @router.get("/schedules/{name}/why")
 async def why(caller: ScheduleViewer, name: str, at: Filter = None) -> a.Why:
-    """Why it did or did not run then, in a sentence. With no `at`, for its latest firing or else its next."""
-    reader = caller.reader
-    return await reader.why(
-        name, read_instant("at", at, caller.scheduler.now(), await reader.zone(name)) if at else None
-    )
+    """Why it did or did not run at a time or on a day. With no `at`, for its latest firing or else its next."""
+    return await ask_why(caller, name, at)
+
+
+async def ask_why(caller: Caller, name: str, at: str | None) -> a.Why:
+    if not at:
+        return await caller.reader.why(name)
+    now, zone = caller.scheduler.now(), await caller.reader.zone(name)
+    first, last = (read_instant("at", at, now, zone, whole_day=whole) for whole in (False, True))
+    return await caller.reader.why(name, first, last if last > first else None)
 
 
 @router.get("/schedules/{name}/changes")

@@ -13,7 +13,7 @@ from ....config.keys import flatten
 from ....scheduler import NotFound, Refused
 from ....scheduler.rules.states import UNFINISHED
 from ....scheduler.views import RunFilter, ScheduleFilter, scope_checks
-from ...api.instants import read_instant
+from ...api.routes.schedules import ask_why
 from ...api.routing import Cursor, Filter, Router
 from .. import charts
 from ..forms.fields import Field, Layers
@@ -188,9 +188,8 @@ async def parameters_part(visit: ScopedVisit, schedule: Filter = None) -> Respon
 
 @router.post("/parts/why/{name}")
 async def why_part(visit: ScheduleVisit, name: str) -> Response:
-    zone, text = await visit.reader.zone(name), (await visit.keys()).get("at")
+    at = str((await visit.keys()).get("at") or "")
     try:
-        at = read_instant("at", str(text), visit.now, zone) if text else None
-        return visit.part("schedule/why.html", why=await visit.reader.why(name, at), problem=None)
+        return visit.part("schedule/why.html", why=await ask_why(visit.caller, name, at), problem=None)
     except DefinitionError as error:
         return visit.part("schedule/why.html", problem=_problem(error))
