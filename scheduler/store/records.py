@@ -86,12 +86,3 @@ calendars = Records(tables.calendars, StoredCalendar)
 schedules = Records(tables.schedules, StoredSchedule)
 plans = Records(tables.plans, Plan)
 sessions = Records(tables.sessions, Session)
-
-_TOKEN_TENANTS = Query(
-    select(tables.tokens.c.digest, tables.tokens.c.tenant).where(among(tables.tokens.c.digest, "digests")),
-    lambda *row: row,
-)
-
-
-def ask_token_tenants(tx: Tx, digests: Iterable[str]) -> Later[dict[str, str]]:
-    return tx.ask(_TOKEN_TENANTS, digests=list(digests)).then(dict)

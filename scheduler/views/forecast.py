@@ -18,6 +18,7 @@ from ..rules.moves import Course
 from ..rules.passing_blackouts import JUST
 from ..rules.plan import Plan
 from ..store import records
+from . import scope_checks
 from .blackouts import spans_between
 from .coming import Ahead
 from .view import View, instant
@@ -122,7 +123,9 @@ class _Pieces:
         if question.last - question.first > MAX_DAYS * 86400 + 3600:
             raise Refused(f"a forecast covers {MAX_DAYS} days at most; give an earlier --to")
         for name in question.schedules:
-            records.plans.find(view.tx, view.tenant, name, "schedule") if view.scope.has_name(name) else None
+            if view.scope.narrowed:
+                scope_checks.schedule(view, name)
+            records.plans.find(view.tx, view.tenant, name, "schedule")
         self._view, self._question, self._zone = view, question, get_zone(question.zone)
         self._first, self._last = max(question.first, view.now), question.last
         self._plans = records.plans.where(view.tx, view.owns(records.plans.c.key))

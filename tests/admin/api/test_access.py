@@ -10,6 +10,9 @@ import pytest
 from jobfabric.admin import ApiError
 from jobfabric.scheduler import Refused
 from jobfabric.scheduler.tokens import BadToken, ensure_first_token, open_sign_in, recent
+from jobfabric.scheduler.upkeep.backups import write_copy
+from jobfabric.scheduler.upkeep.blocking_database import BlockingDatabase
+from jobfabric.scheduler.upkeep.restoring import restore
 from tests.support import eventually
 from tests.support.fabric import Clock, Fabric
 
@@ -183,6 +186,18 @@ def test_the_first_token_among_many_schedulers(fabric, tmp_path):
 
     (fresh,) = ensure("a")
     assert fabric.client_with(fresh).me()["system"] and refusal(fabric.client_with(one).me).status == 401
+
+
+def test_a_restore_brings_back_no_grant_that_was_revoked_since(tmp_path):
+    url = f"sqlite:///{tmp_path / 'jobfabric.db'}"
+    with Fabric(tmp_path) as fabric, BlockingDatabase(url) as database:
+        fabric.client.create_grant("leavers", "admin")
+        backup = write_copy(database, tmp_path / "backup.db")
+        fabric.client.revoke_grant("leavers")
+        fabric.client.create_grant("/joiners", "viewer", approves=True)
+    restore(url, backup, tmp_path)
+    with Fabric(tmp_path) as fabric:
+        assert [(each["group"], each["approves"]) for each in fabric.client.grants()] == [("/joiners", True)]
 
 
 def test_the_first_token_outlives_its_database(tmp_path):

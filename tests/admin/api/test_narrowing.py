@@ -1,6 +1,7 @@
 """A narrowed token reaches its own, and has no way round to the rest."""
 
 import random
+import re
 
 import pytest
 from sqlalchemy import select
@@ -79,6 +80,27 @@ def test_a_narrowed_token_sees_and_steers_only_its_schedules_and_their_runs(clie
 
     client.rename_schedule("customer-1", "vip")
     assert refused(portal.run, made["customer-1"]) == 404 and not portal.runs(trigger="manual")
+
+
+def test_nothing_that_a_narrowed_token_can_read_tells_of_the_rest(client, browser):
+    """Goes through the served routes, so a new one that claims to narrow its answer is checked too."""
+    client.create_schedule("confidential", {"job": PAY, "when": "every 1h"})
+    client.create_schedule("customer-confidential", {"job": PAY, "when": "every 1h"})
+    client.enqueue(PAY, delay="1h", key="confidential")
+    run_id = client.wait(client.run_now("confidential")["id"], 30)["id"]
+    client.count_bulk("retry", schedule="confidential")
+    paths = [path for path, methods in browser.get("openapi.json").json()["paths"].items() if "get" in methods]
+    addresses = {re.sub(r"{\w+}", name, path) for path in paths for name in ("confidential", run_id, PAY)}
+    queries = [{}, {"after": 0}, {"schedule": "customer-confidentia"}, {"job": PAY}, {"search": "conf"}]
+    for role, rights in [("admin", {"jobs": [GREET]}), ("viewer", {"schedules": ["x*"]}), ("enqueuer", {})]:
+        browser.headers["Authorization"] = f"Bearer {client.create_token(role, role, **rights)['token']}"
+        for address in sorted(addresses):
+            for query in [{}] if address not in paths else queries:
+                answer = browser.get(browser.base_url.join(address), params=query)
+                if address in paths:
+                    assert "confidential" not in answer.text, (role, address, query)
+                else:
+                    assert answer.is_client_error or (role == "viewer" and "/jobs/" in address), (role, address)
 
 
 def test_no_change_of_definitions_leaves_the_scope(client, portal):
