@@ -1,6 +1,7 @@
 """Calls about the registry, health, alerts and access."""
 
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from ....config import answers
 from .steps import Steps, When, call, get, get_pages, segment, segments, send, without_none
@@ -187,7 +188,8 @@ class AdministrationCalls:
     @call
     def revoke_grant(self, group: str) -> Steps[list[answers.Grant]]:
         """All grants of a group, or one by its id."""
-        page: answers.Page[answers.Grant] = yield from send("DELETE", f"grants/{segment(group)}")
+        name = quote(group, safe="") if "/" in group else segment(group)  # some providers name groups by their paths
+        page: answers.Page[answers.Grant] = yield from send("DELETE", f"grants/{name}")
         return page["items"]
 
     @call

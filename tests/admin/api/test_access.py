@@ -198,6 +198,7 @@ def test_a_restore_brings_back_no_grant_that_was_revoked_since(tmp_path):
     restore(url, backup, tmp_path)
     with Fabric(tmp_path) as fabric:
         assert [(each["group"], each["approves"]) for each in fabric.client.grants()] == [("/joiners", True)]
+        assert fabric.client.revoke_grant("/joiners") and not fabric.client.grants()
 
 
 def test_the_first_token_outlives_its_database(tmp_path):
