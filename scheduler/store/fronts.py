@@ -1,12 +1,14 @@
 """The runs that have waited longest, and how long they may."""
 
+import math
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, text
+from sqlalchemy import bindparam, delete, select, text
 
 from ..rules.run import Run
+from .bulk import Insert
 from .indexed import HELD_FOR_LOCK, READY
-from .queries import Query
+from .queries import Query, change
 from .runs import live_query, live_rows
 from .tables import live, max_waits
 from .transaction import Later, Tx
@@ -44,6 +46,8 @@ _LINES = Query(
     Front,
 )
 _MAX_WAITS = Query(select(max_waits), lambda *row: row)
+_RESET = change(delete(max_waits).where(max_waits.c.key == bindparam("name")))
+_put = Insert(max_waits, existing="replace")
 
 
 def ask_front(tx: Tx, lane: str) -> Later[list[Run]]:
@@ -58,3 +62,11 @@ def ask_lines(tx: Tx) -> Later[list[Front]]:
 def ask_max_waits(tx: Tx) -> Later[dict[str, float | None]]:
     """By tenant/job, where someone has set one."""
     return tx.ask(_MAX_WAITS).then(dict)
+
+
+def put_max_wait(tx: Tx, key: str, seconds: float | None) -> None:
+    """None is the default."""
+    if seconds is None:
+        tx.write(_RESET, name=key)
+    else:
+        _put(tx, [(key, None if seconds == math.inf else seconds)])

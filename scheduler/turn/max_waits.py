@@ -2,16 +2,11 @@
 
 import math
 
-from sqlalchemy import delete
-
 from ...timetable import format_duration
 from ..store import audit, fronts
-from ..store.bulk import Insert
-from ..store.tables import key_of, max_waits
+from ..store.tables import key_of
 from .job_pauses import check_job
 from .turn import Turn
-
-_put = Insert(max_waits, existing="replace")
 
 
 def set_max_wait(turn: Turn, tenant: str, actor: str, job: str, seconds: float | None) -> None:
@@ -22,10 +17,7 @@ def set_max_wait(turn: Turn, tenant: str, actor: str, job: str, seconds: float |
     before = (given.get()[key] or math.inf) if key in given.get() else None
     if seconds == before:
         return
-    if seconds is None:
-        tx.execute(delete(max_waits).where(max_waits.c.key == key))
-    else:
-        _put(tx, [(key, None if seconds == math.inf else seconds)])
+    fronts.put_max_wait(tx, key, seconds)
     turn.audit.append(audit.Entry(tenant, actor, "queue.update", job, _audited(before), _audited(seconds)))
 
 
