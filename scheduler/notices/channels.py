@@ -1,5 +1,7 @@
 """A tenant's channels: the named addresses that its notices go to."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -11,11 +13,12 @@ from ..definitions.draft import Draft
 from ..definitions.tenant_editing import edit_tenant
 from ..definitions.tenants import find_tenant
 from ..errors import Conflict, NotFound, Refused
+from ..rules.policy import read_policy
 from ..service import Scheduler
 from ..store import audit
 from ..store.channel_urls import NO_KEY, WRONG_KEY, open_url, seal_url
 from ..store.queries import Query, change
-from ..store.tables import channels, key_of
+from ..store.tables import channels, key_of, plans
 from ..store.transaction import Tx
 from ..turn.turn import Turn
 from . import services, unheard
@@ -27,6 +30,11 @@ MAX_CHANNELS = 200  # of one tenant
 _ALL = select(channels).where(channels.c.tenant == bindparam("tenant")).order_by(channels.c.key)
 _URLS = Query(_ALL.with_only_columns(channels.c.name, channels.c.url), lambda name, url: (str(name), str(url)))
 _WAITING = Query(select(channels.c.waiting).where(channels.c.key == bindparam("key")), read_pending)
+_NOTIFYING = (
+    select(plans.c.name, plans.c.policy)
+    .where(plans.c.tenant == bindparam("tenant"), plans.c.policy.contains('"notify":["'))
+    .order_by(plans.c.key)
+)
 _DELETE = change(delete(channels).where(channels.c.key == bindparam("key")))
 
 
@@ -52,6 +60,14 @@ class Channels:
             )
             for row in rows
         ]
+
+    async def named_by(self) -> Mapping[str, Sequence[str]]:
+        """By channel, the schedules that name it."""
+        found = defaultdict(list)
+        for name, policy in await self.scheduler.database.read(lambda tx: tx.rows(_NOTIFYING, tenant=self.tenant)):
+            for channel in read_policy(policy).notify or ():
+                found[channel].append(name)
+        return dict(found)
 
     async def set(self, name: str, url: str, *, new: bool = False) -> None:
         """What is waiting for a channel of this name goes to the new URL at once. With `new`, it must have none."""

@@ -35,4 +35,5 @@ async def grants(visit: AdminVisit) -> Response:
 @router.get("/channels")
 async def channels(visit: AdminVisit) -> Response:
     found, status = await visit.caller.channels.list(), await visit.reader.status()
-    return await visit.page("channels.html", "channels", channels=found, warnings=status["warnings"])
+    named_by = await visit.caller.channels.named_by()
+    return await visit.page("channels.html", "channels", channels=found, named_by=named_by, warnings=status["warnings"])

@@ -33,7 +33,7 @@ function morph(old, fresh) {
   if (overtaken) old.reset(); // a control that was ever typed in no longer follows its attribute
 }
 
-const kindOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || ""}`;
+const kindOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || node.classList?.[0] || ""}`;
 
 export function morphChildren(old, fresh) {
   const spare = Map.groupBy(old.childNodes, kindOf);
@@ -43,8 +43,8 @@ export function morphChildren(old, fresh) {
   for (const [kept, node] of pairs) {
     if (kept) morph(kept, node);
     if (kept && kept === place) place = place.nextSibling;
-    // An element loses focus when it is moved, so its neighbours go round it.
-    else if (kept?.contains(document.activeElement)) {
+    // An element loses focus when it is moved, and a dialog its hold on the page, so its neighbours go round it.
+    else if (kept?.contains(document.querySelector("dialog[open]") ?? document.activeElement)) {
       while (place !== kept) {
         const passed = place;
         place = place.nextSibling;
