@@ -32,6 +32,8 @@ LOOKS = {
     "stopping": Look("busy", "stop"),
     "scheduled": Look("idle", "clock"),
     "paused": Look("warn", "pause"),
+    "holding": Look("warn", "pause"),
+    "coming": Look("idle", "clock"),
     "disabled": Look("idle", "off"),
     "waiting_for_job": Look("warn", "hourglass"),
     "error": Look("bad", "warning"),

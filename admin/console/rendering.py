@@ -10,7 +10,16 @@ from ...scheduler.views.view import instant
 from ..api.responses import STATUS_HEADERS
 from ..api.state import STATE
 from ..schemas import parameter_schema, plain, properties, references, type_name
-from ..wording import as_text, bulk_sentence, channel_health, counted, differences, lock_sentence, tally
+from ..wording import (
+    as_text,
+    bulk_sentence,
+    channel_health,
+    counted,
+    differences,
+    expected_remark,
+    lock_sentence,
+    tally,
+)
 from .display import duration, first_line, in_utc, label, look, rule_of, split_at_times, wall_time
 from .forms.fields import Field
 from .remedies import reworded
@@ -29,6 +38,7 @@ _FILTERS = (
     channel_health,
     counted,
     duration,
+    expected_remark,
     first_line,
     in_utc,
     label,

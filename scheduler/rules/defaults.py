@@ -29,6 +29,7 @@ def defaults(keys: Keys, job: Mapping[str, Any] | None) -> Keys:
         "enabled": True,
         "overlap": policy.overlap,
         "catch_up": "latest",
+        "on_blackout": "catch_up",
         "retries": 0,
         "priority": 0,
         "zone": "UTC",

@@ -77,10 +77,10 @@ def preview(view: View, keys: Keys, after: datetime, count: int) -> a.Preview:
 
 
 def coming(view: View, name: str, count: int) -> a.Preview | None:
-    """A schedule's next firings that will run. Its warnings tell of those between that will not."""
+    """A schedule's next firings that will run, unless it does not fire. Its warnings tell of those that are skipped."""
     plan = find_plan(view.tx, view.tenant, name)
     ahead = Ahead(view, [plan])
-    if not (course := ahead.course(plan)):
+    if plan.state == "error" or plan.active_since is None or not (course := ahead.course(plan)):
         return None
     timetable = course.timetable
     shown: a.Preview = {"meaning": timetable.explain(), "firings": [], "warnings": list(timetable.warnings)}
@@ -95,7 +95,8 @@ def coming(view: View, name: str, count: int) -> a.Preview | None:
             shown["firings"].append({"at": local.isoformat(), "business_date": day, "moved": moved})
         elif len(shown["warnings"]) < count // 2:
             which = "The firing on" if each.firings == 1 else f"The {each.firings:,} firings from"
-            shown["warnings"].append(f"{which} {local:%a %Y-%m-%d %H:%M} will not run: {each.note}.")
+            fate = each.note if (each.note or "").startswith("skipped by") else f"skipped: {each.note}"
+            shown["warnings"].append(f"{which} {local:%a %Y-%m-%d %H:%M} will be {fate}.")
     return shown
 
 

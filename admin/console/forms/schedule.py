@@ -23,7 +23,7 @@ TIMING_KEYS = ("when", "zone", "calendar", "on_closed_day", "shift", "from", "to
 _ON_THE_FIRST_TAB = ("description", "job", "jitter", "enabled", *TIMING_KEYS)
 _PLACED = {
     "Limits and retries": ("max_runtime", "stop_grace", "retries", "retry_delay", "start_within", "until"),
-    "Overlap and outages": ("overlap", "lock", "catch_up", "grace"),
+    "Overlap and outages": ("overlap", "lock", "catch_up", "grace", "on_blackout"),
     "Order and placement": ("after", "after_failure", "signals", "approval", "after_within", "on", "priority"),
     "Alerts and history": ("notify", "notify_on_success", "finish_within", "stale_after", "keep_runs", "log"),
 }

@@ -36,6 +36,7 @@ class Preview(NamedTuple):
     zone: str = "UTC"
     problem: str | None = None
     idle_until: float = 0  # while it is paused, disabled or in error, it does not fire
+    typed: bool = False  # it is of a form, and knows of no blackout, skip or move
 
     def fires(self, firing: a.Firing) -> bool:
         return datetime.fromisoformat(firing["at"]).timestamp() >= self.idle_until
@@ -177,7 +178,8 @@ async def _saved(visit: Visit, name: str | None) -> a.Schedule | None:
 async def preview_part(visit: ScopedVisit, schedule: Filter = None) -> Response:
     keys = await visit.keys()
     idle_until = _idle_until(await _saved(visit, schedule), bool(keys.get("enabled", True)))
-    return visit.part("schedule/preview.html", preview=(await _preview(visit, keys))._replace(idle_until=idle_until))
+    preview = (await _preview(visit, keys))._replace(idle_until=idle_until, typed=True)
+    return visit.part("schedule/preview.html", preview=preview)
 
 
 @router.post("/parts/parameters")

@@ -80,7 +80,7 @@ export function bodyOf(form, more = {}) {
 }
 
 /** A path may begin with the kind and name of a definition. Gives that name, and the keys that follow. */
-export const placeOf = (path) => (["schedules", "calendars"].includes(path[0]) && path.length > 1 ? [path[1], path.slice(2)] : [null, path]);
+export const placeOf = (path) => (["schedules", "calendars", "blackouts"].includes(path[0]) && path.length > 1 ? [path[1], path.slice(2)] : [null, path]);
 
 function controlAt(form, path) {
   const named = (name) => controlsOf(form).find((control) => control.name === name);

@@ -23,7 +23,7 @@ NEEDS = {
     "/parts/year/{name}": "admin",
 }
 OPERATING = re.compile(
-    r"POST bulk-actions.*|POST .*/(run|rerun|approve|reject|pause|resume|backfill|stop|retry|resolve|dismiss)"
+    r"POST bulk-actions.*|POST .*/(run|rerun|approve|reject|pause|resume|skip|move|undo|backfill|stop|retry|resolve|dismiss)"
 )
 
 
