@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule, run_state_machine_as_test
 
-from jobfabric.scheduler import Conflict
+from jobfabric.scheduler import Conflict, Refused
+from jobfabric.scheduler.rules.run import instant_text
 from jobfabric.scheduler.views.run_lists import RunFilter
 from tests.people.model import DAY, Account, Timetable, day_at, period_of
 from tests.people.story import HOUR, KINDS, Story, tally
@@ -84,7 +85,7 @@ class People(Story):
         super().__init__()
         self.closed = frozenset()
         self.backup = None
-        self.renames = 0
+        self.renames = self.blackouts = 0
 
     # Definitions
 
@@ -221,6 +222,36 @@ class People(Story):
         account.paused = not account.paused
         account.note_late()
         self.asked_in_pause -= {each for each in self.asked_in_pause if each[0] == kind}
+
+    @step(kind=kinds, nth=st.integers(0, 1), hours=st.sampled_from([None, -30.25, -2.25, 2.25, 30.25]))
+    async def skip_or_move_a_firing(self, kind, nth, hours):
+        kind, schedule = self.pick(kind)
+        account, admin = schedule.account, self.firm.admin
+        for period, firing in sorted(account.coming().items())[nth : nth + 1]:
+            moved = hours and replace(firing, at=firing.at + hours * HOUR)
+            if moved and (moved.at % HOUR == 0 or moved.at in [each.at for each in account.coming().values()]):
+                return
+            with suppress(Refused):
+                await (
+                    admin.move(schedule.name, firing.at, to=lambda at: at + hours * HOUR)
+                    if moved
+                    else admin.skip(schedule.name, firing.at)
+                )
+                self.say(f"{kind} for {period} is {f'moved by {hours} hours' if moved else 'skipped'}")
+                account.decided[period] = moved
+                account.kept.pop(period, None)
+                tally["firings skipped or moved"] += 1
+
+    @step(hours=st.sampled_from([5, 30, 60]))
+    async def begin_a_blackout(self, hours):
+        if self.now > self.schedules["daily"].account.frozen_until + HOUR:
+            self.blackouts += 1
+            end = self.now // HOUR * HOUR + hours * HOUR + 600
+            keys = {"from": instant_text(self.now), "to": instant_text(end)}
+            await self.firm.admin.create("blackout", f"b{self.blackouts}", keys)
+            for each in self.schedules.values():
+                each.account.frozen_until, each.account.held = end, None
+            tally["blackouts"] += 1
 
     def ask(self, kind, period, id_, repeating=True):
         if repeating:

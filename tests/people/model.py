@@ -104,6 +104,9 @@ class Account:
     owed: dict[date, float] = field(default_factory=dict)  # with the time of the firing, or inf if a person asked
     requested: set[date] = field(default_factory=set)  # by a person, and not begun since
     ever_owed: set[date] = field(default_factory=set)
+    decided: dict[date, Firing | None] = field(default_factory=dict)  # moved by a person, or skipped
+    frozen_until: float = 0  # the end of the latest blackout
+    held: date | None = None  # the latest period that has fallen due in it
 
     def coming(self):
         """The firings that are still to come, by period."""
@@ -111,6 +114,7 @@ class Account:
         reach = HORIZON if self.timetable.kind == "monthly" else HORIZON / 2
         periods = periods_between(self.timetable.kind, today - 10 * DAY, today + reach) if self.defined else []
         firings = {period: self.timetable.firing(period) for period in periods} | self.kept
+        firings |= self.decided if self.defined else {}
         return {period: firing for period, firing in firings.items() if firing and firing.at > self.now}
 
     def pass_time(self, until):
@@ -118,15 +122,23 @@ class Account:
         due = []
         while self.now < until:
             step = min(until, self.now + 14 * 86400)
-            for period, firing in self.coming().items():
+            for period, firing in sorted(self.coming().items(), key=lambda each: each[1].at):
                 if firing.at <= step and not (self.paused or self.records.begun(period) or period in self.requested):
                     self.owe(period, firing.at)
                     due.append(period)
+                    if firing.at < self.frozen_until:
+                        self.hold(period)
             self.now = step
         if self.paused or not self.defined:
             self.idle_until = until
         self.kept = {period: firing for period, firing in self.kept.items() if firing.at > until}
         return due
+
+    def hold(self, period):
+        """Under `latest`, a blackout keeps only its last firing."""
+        if self.catch_up == "latest" and self.held not in (None, period):
+            self.owed.pop(self.held, None)
+        self.held = period
 
     def owe(self, period, at=inf):
         self.owed[period] = max(at, self.owed.get(period, at))
@@ -135,7 +147,9 @@ class Account:
     def change(self, timetable):
         """If the old firing is still to come and the new one has passed, it keeps its old time."""
         pairs = [(period, old, timetable.firing(period)) for period, old in self.coming().items()]
-        self.kept = {period: old for period, old, new in pairs if new and new.at <= self.now}
+        self.kept = {
+            period: old for period, old, new in pairs if new and new.at <= self.now and period not in self.decided
+        }
         self.timetable = timetable
         self.note_late()
 
@@ -150,7 +164,9 @@ class Account:
     def fired_between(self, first, last):
         """The periods that a backfill of that span stands for."""
         periods = periods_between(self.timetable.kind, day_at(first) - 10 * DAY, day_at(last) + 10 * DAY)
-        firings = {period: self.timetable.firing(period) for period in periods if period not in self.kept}
+        firings = {
+            period: self.timetable.firing(period) for period in periods if period not in self.kept | self.decided
+        }
         return {period for period, firing in firings.items() if firing and first <= firing.at <= last}
 
     def note_success_of_clock(self, at):
@@ -162,6 +178,8 @@ class Account:
         """This is a backup's account. What stopped or settled work since then is carried over."""
         was_active = replaced.idle_until < self.now
         self.paused |= replaced.paused or (self.defined and not replaced.defined)
+        self.decided, self.frozen_until, self.held = dict(replaced.decided), replaced.frozen_until, None
+        self.kept = {period: firing for period, firing in self.kept.items() if period not in self.decided}
         self.pass_time(now)
         self.owed |= {period: at for period, at in replaced.owed.items() if self.records.begun(period)}
         unsettled = replaced.owed.keys() | (replaced.coming().keys() - replaced.ever_owed if was_active else set())

@@ -66,6 +66,7 @@ class Story(RuleBasedStateMachine):
             stops = [
                 each.at for account in accounts.values() if not account.paused for each in account.coming().values()
             ]
+            stops += [account.frozen_until for account in accounts.values() if account.frozen_until > self.now]
             stop = min([until, *stops])
             if stop - BLINK > self.now:
                 fabric.now = stop - BLINK
@@ -113,6 +114,7 @@ class Story(RuleBasedStateMachine):
         self.records[kind].begin(period, request in self.asked)
         assert period in account.ever_owed or request in self.asked, f"G7: {start.run_id} began by surprise"
         assert not account.paused or (kind, period) in self.asked_in_pause, f"{start.run_id} began in a pause"
+        assert self.now >= account.frozen_until, f"{start.run_id} began in a blackout"
         self.asked.discard(request)
         account.requested.discard(period)
 
@@ -140,8 +142,8 @@ class Story(RuleBasedStateMachine):
 
     def may_wait(self, kind):
         """Whether the schedule's runs have a reason not to have begun."""
-        worker = self.firm.worker
-        if not worker or not self.fits or self.schedules[kind].account.paused:
+        worker, account = self.firm.worker, self.schedules[kind].account
+        if not worker or not self.fits or account.paused or self.now < account.frozen_until:
             return True
         return any(self.whose(start)[0] == kind for start in worker.held.values())
 
