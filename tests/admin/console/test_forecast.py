@@ -1,13 +1,13 @@
 """The forecast, blackouts, and skipping and moving a firing, in a browser."""
 
-from datetime import date
+from datetime import UTC, datetime
 
 from icalendar import Calendar
 from playwright.sync_api import expect
 
 from tests.admin.console.browsing import SETTLE, field, follow, press
 
-YEAR = date.today().year + 2
+YEAR = datetime.now(UTC).year + 2
 
 
 def test_a_firing_is_moved_skipped_and_put_back_and_the_forecast_follows(page, client):
