@@ -77,7 +77,7 @@ def preview(view: View, keys: Keys, after: datetime, count: int) -> a.Preview:
 
 
 def coming(view: View, name: str, count: int) -> a.Preview | None:
-    """A schedule's next firings that will run, unless it does not fire. Its warnings tell of those that are skipped."""
+    """A schedule's next firings that will run, if it fires. Its warnings tell of those that are skipped."""
     plan = find_plan(view.tx, view.tenant, name)
     ahead = Ahead(view, [plan])
     if plan.state == "error" or plan.active_since is None or not (course := ahead.course(plan)):
