@@ -23,7 +23,8 @@ NEEDS = {
     "/parts/year/{name}": "admin",
 }
 OPERATING = re.compile(
-    r"POST bulk-actions.*|POST .*/(run|rerun|approve|reject|pause|resume|skip|move|undo|backfill|stop|retry|resolve|dismiss)"
+    r"POST bulk-actions.*|"
+    r"POST .*/(run|rerun|approve|reject|pause|resume|skip|move|undo|backfill|stop|retry|resolve|dismiss)"
 )
 
 
