@@ -40,6 +40,28 @@ def tally(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
+class Verdict(NamedTuple):
+    tone: str
+    headline: str
+
+
+def judge(status: answers.Status, ended: dict[str, int]) -> Verdict:
+    """Undone work of any age makes the status unhealthy. Settling a run is no success, so the day's count too."""
+    if not status["healthy"]:
+        return Verdict("bad", "Something needs attention")
+    if troubled := sum(ended.get(state, 0) for state in ("failed", "timed_out", "lost", "missed")):
+        return Verdict("warn", f"No open alerts, but {counted(troubled, 'run')} did not succeed in the last 24 hours")
+    if waiting := status["schedules"].get("waiting_for_job"):
+        return Verdict("warn", f"No worker can run {counted(waiting, 'schedule')}")
+    if status["held_back"]:
+        return Verdict("warn", f"A pause holds back {counted(status['held_back'], 'run')}")
+    if status["in_blackout"]:
+        return Verdict("busy", f"A blackout holds back {counted(status['in_blackout'], 'run')}")
+    if ended.get("succeeded"):
+        return Verdict("good", "Everything ran")
+    return Verdict("idle", "Nothing ran to its end in the last 24 hours")
+
+
 def bulk_cautions(count: answers.BulkCount, action: str) -> list[str]:
     """What a person should know before they act on these runs."""
     states, retry = count["states"], action == "retry"

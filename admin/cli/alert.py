@@ -9,9 +9,10 @@ import click
 
 from ...config import answers
 from ..wording import counted, lock_sentence
-from .shared.base import connect, listing_group
+from .shared.base import chosen_tenant, connect, listing_group
 from .shared.options import json_option, limit_option, up_to
 from .shared.output import Styled, print_fields, print_json, print_table, say, state, warn
+from .shared.run_filters import as_flags
 from .shared.run_output import lock_text, print_runs
 from .shared.times import moment
 
@@ -80,6 +81,9 @@ def show(alert_id: int, limit: int, as_json: bool) -> None:
         say()
         print_runs(runs, as_json=False)
         say("\nIt closes once each has succeeded (`run retry`, `schedule backfill`) or is settled (`run resolve`).")
+        if found["runs"] > 1:
+            own = {"job" if "/" in found["subject"] else "schedule": found["subject"], "tenant": chosen_tenant()}
+            say(f"To see why, and retry them: jobfabric run causes {as_flags(own)}")
         if not found["kept_lock"]:
             say(f"To settle them all: jobfabric alert dismiss {alert_id} --seen {found['last_at']}")
 

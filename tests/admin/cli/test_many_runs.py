@@ -60,7 +60,7 @@ def test_a_morning_after_an_outage(fabric):
     done = json.loads(typed(f"{second} --yes --wait --json")[0])
     assert (done["state"], done["moved"], done["states"]) == ("done", 10, {"succeeded": 10})
     assert "--cause" in typed(f"run bulk {done['id']}")[0] and typed("run bulk")[0].count("Retried") == 3
-    eventually(lambda: fabric.client.status()["healthy"])
+    eventually(lambda: "Everything ran" in typed("status")[0])
 
     for filters, field in (({"job": " "}, "job"), ({"date": "monday"}, "date"), ({"params": {'"': 1}}, "param")):
         with pytest.raises(ApiError, match=field):
