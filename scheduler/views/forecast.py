@@ -21,6 +21,7 @@ from ..store import records
 from . import scope_checks
 from .blackouts import spans_between
 from .coming import Ahead
+from .job_pauses import pause_of
 from .view import View, instant
 
 MAX_DAYS = 366
@@ -65,7 +66,7 @@ def forecast(view: View, question: Question) -> a.Forecast:
                 "firings": coming.firings,
                 "through": through,
                 "note": coming.note,
-                "waits_for": _waits_for(plan),
+                "waits_for": _waits_for(plan) + _job_pause(view, plan, coming.starts_at),
             }
             for plan in plans
         )
@@ -221,6 +222,14 @@ def _waits_for(plan: Plan) -> list[str]:
     if not (rules.after or rules.signals or rules.approval):
         return []
     return [*rules.after, *(f"the signal {name}" for name in rules.signals), *["an approval"] * rules.approval]
+
+
+def _job_pause(view: View, plan: Plan, starts_at: float | None) -> list[str]:
+    if not (starts_at and view.job_pauses and (pause := pause_of(view, plan.job, starts_at))):
+        return []
+    return [
+        f"the end of its job's pause, at {instant(round(pause.until))}" if pause.until else "its paused job's resume"
+    ]
 
 
 def _day(at: float, zone: ZoneInfo) -> date:
