@@ -17,7 +17,7 @@ LEAN = ["--disable-software-rasterizer", "--disable-site-isolation-trials", "--d
 DEADLINE_MS = 30_000
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def fabric(tmp_path_factory):
     with Fabric(tmp_path_factory.mktemp("home"), jobs=[SHOP], make_app=create_app) as fabric:
         yield fabric
@@ -30,15 +30,19 @@ def client(fabric, tenant):
 
 # Not for the whole session: Playwright keeps an event loop running, beside which async tests cannot start theirs.
 @pytest.fixture(scope="module")
-def context(fabric):
+def browser():
     if not CHROMIUM:
         give_up("no Chromium to test the console in: install it, and put `chromium` on PATH")
     expect.set_options(timeout=DEADLINE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE + LEAN)
-        context = browser.new_context(base_url=fabric.url, timezone_id="Asia/Tokyo", locale="en-GB")
-        context.set_default_timeout(DEADLINE_MS)
-        yield context
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE + LEAN)
+
+
+@pytest.fixture(scope="module")
+def context(browser, fabric):
+    context = browser.new_context(base_url=fabric.url, timezone_id="Asia/Tokyo", locale="en-GB")
+    context.set_default_timeout(DEADLINE_MS)
+    return context
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_dismissing_spares_a_run_that_fails_while_the_dialog_is_open(page, clien
     press(page, "Dismiss all")
     later, _ = fail()
     refresh(page)
-    expect(page.get_by_role("link", name="See the runs")).to_be_attached()
+    expect(page.locator("#alerts").get_by_role("link", name="See the runs")).to_be_attached()
     press(page, "Dismiss them")
     expect(page.locator(".toast")).to_contain_text("settled 1 run")
     assert [run["id"] for run in client.alert_runs(alert)] == [later]

@@ -185,6 +185,7 @@ def test_the_api_keeps_its_own_errors_and_its_page_lists_every_call(fabric, http
     paths = http.get("/api/v1/openapi.json").json()["paths"]
     assert set(re.findall(r'<code class="name">(/[^<]*)', page)) == set(paths)
     assert "/schedules" not in paths
+    assert "`" not in page and '<span class="tag">system admin</span>' in page
     assert set(re.findall(r'href="#(schema-[^"]+)', page)) <= set(re.findall(r'id="(schema-[^"]+)', page))
 
 
@@ -206,3 +207,17 @@ def test_the_overview_says_when_everything_ran(fabric, http, tenant, client):
     assert "Everything ran" in http.get("/").text
     client.create_schedule("orphan", {"job": "gone/job", "when": "once 2099-01-01"})
     assert "No worker can run 1 schedule" in http.get("/").text
+
+
+def test_the_audit_trail_takes_a_whole_name_or_else_a_part_and_shows_a_default(fabric, http, tenant, client):
+    for name in ("pay", "payroll"):
+        client.create_schedule(name, {"job": "shop/pay", "params": {"amount": 1}})
+    client.edit_schedule("pay", {"retries": 5})
+    http.post("/api/v1/session", json={"token": fabric.new_token("vi", "viewer", tenant)})
+
+    def subjects(text):
+        return re.findall(r'<span class="name">([^<]+)', http.get("/audit", params={"subject": text}).text)
+
+    assert (subjects("PAY"), subjects("ayr")) == (["pay", "pay"], ["payroll"])
+    page = http.get("/audit").text
+    assert "<del>2 (default)</del> → <ins>5</ins>" in page and '<option value="schedule.update">' in page
