@@ -3,6 +3,7 @@
 import click
 
 from ... import config
+from ...timetable.english import join
 from ..wording import counted
 from .shared.base import command
 from .shared.options import FILE, json_option
@@ -36,9 +37,5 @@ def check(files: tuple[str, ...], as_json: bool) -> None:
         )
         return
     warn(config.locate(warnings, *files))
-    *some, last = [
-        counted(calendars, "calendar"),
-        counted(schedules, "schedule"),
-        *(counted(n, "blackout") for n in blackouts.values()),
-    ]
-    say(f"No faults in {', '.join(some)} and {last}.")
+    counts = [counted(calendars, "calendar"), counted(schedules, "schedule")]
+    say(f"No faults in {join(counts + [counted(n, 'blackout') for n in blackouts.values()])}.")

@@ -38,8 +38,10 @@ def save_blackouts(change_set: ChangeSet, swaps: Sequence[Swap[StoredBlackout]])
 
     for new in filter(None, (swap.new for swap in changed)):
         BlackoutDefinition.from_keys(new.name, new.settings()).build(new.name, draft.now)
-        new.turns_at = next_turn(new, draft.now)
-        if new.turns_at is None:
+        turns_at = next_turn(new, draft.now)
+        if not new.turns_at or new.turns_at > draft.now:  # otherwise no turn has dealt with its last end yet
+            new.turns_at = turns_at
+        if turns_at is None:
             change_set.warnings.append(Problem(("blackouts", new.name), "it is over, so it holds nothing"))
     if changed:
         change_set.add("blackout", changed)

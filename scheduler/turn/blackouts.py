@@ -31,8 +31,13 @@ def excuse(turn: Turn, due: Sequence[Run]) -> None:
             continue
         if run.ends_at and not run.attempts and (spell := holding.at(run.ends_at - 1)):
             skip_if_closed(run, spell, turn.now)
-        until = run.started_at or (spell.end if (spell := holding.at(turn.now)) else turn.now)
-        if not run.finished and put_off(run, holding.seconds_between(run.planned_at, until)):
+        spell = None if run.attempts else holding.at(turn.now)
+        until = run.started_at or (spell.end if spell else turn.now)
+        lost = holding.seconds_between(run.planned_at, until)
+        if run.attempts and run.alarm_at:  # its row stays as it is, since its worker's reports look for it
+            limit = (run.rules.finish_within or 0) - run.rules.put_off
+            run.alarm_at = max(run.alarm_at, run.planned_at + limit + lost)
+        elif not run.attempts and not run.finished and put_off(run, lost):
             changed.append(run)
     runs.ask_params(turn.tx, changed).get()
     runs.rewrite(turn.tx, changed)

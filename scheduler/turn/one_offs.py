@@ -16,6 +16,8 @@ from ..store import audit, flows, plans, runs
 from .prepared import ask_prepared, take_back
 from .turn import Turn
 
+MAX_MOVE_DAYS = 366
+
 
 class Wish(NamedTuple):
     tenant: str
@@ -117,6 +119,8 @@ def _check_target(turn: Turn, plan: Plan, course: Course, one_off: OneOff, to: i
     """`course` is the plan's without this one-off."""
     if not _is_ahead(turn, plan, to):
         raise Refused(f"{_time(course, to)} has passed; move it to a later time", "to")
+    if abs(to - one_off.firing) > MAX_MOVE_DAYS * 86400:
+        raise Refused(f"a firing is moved by {MAX_MOVE_DAYS} days at most; check the year", "to")
     if to == one_off.at:
         raise Refused(f"{_time(course, to)} is its own time; to take a move back, undo it", "to")
     if spell := plan.blacked_out.at(to + plan.jitter):
@@ -150,7 +154,8 @@ def _record(turn: Turn, wish: Wish, action: str, old: OneOff | None, new: OneOff
             {"at": instant_text(each.at or each.firing), **fate} | ({"note": each.note} if each.note else {})
         )
 
-    turn.audit.append(audit.Entry(wish.tenant, wish.actor, action, wish.name, told(old), told(new)))
+    undone = old and audit.text({"at": instant_text(old.at or old.firing)})
+    turn.audit.append(audit.Entry(wish.tenant, wish.actor, action, wish.name, told(old), told(new) or undone))
 
 
 def _time(course: Course, at: float) -> str:

@@ -72,7 +72,7 @@ def replan_marked(turn: Turn) -> None:
     plans.replace(tx, old, new, {key for key in keys if marked[key].pruned})
     marks.remove(tx, [marked[key] for key in keys])
     turn.wake(key for key, plan in before.items() if plan.held or (key in new and new[key].held))
-    turn.wake(key for key, plan in new.items() if key in before and _in_blackout(turn, before[key], plan))
+    turn.wake(key for key, plan in new.items() if key in before and _changes_holds(turn, before[key], plan))
     left = {(key, plan.state) for key, plan in old.items() if key not in new or plan.state != new[key].state}
     alerts.recover(tx, [alert for alert in active.get() if (alert.key, alert.kind) in left])
     for plan in deleted:
@@ -139,8 +139,10 @@ def _give_blackouts(
             plan.blackouts = own.text_for(plan.name, schedules[plan.key].settings())
 
 
-def _in_blackout(turn: Turn, *versions: Plan) -> bool:
-    return any(plan.blackouts and plan.blacked_out.at(turn.now) for plan in versions)
+def _changes_holds(turn: Turn, old: Plan, new: Plan) -> bool:
+    """Whether a blackout may have runs to hold back or to let go."""
+    lifted = old.blackouts not in (None, new.blackouts)
+    return lifted or bool(new.blackouts and new.blacked_out.at(turn.now))
 
 
 def _make_plan(

@@ -6,6 +6,7 @@ from ..rules.blackouts import with_names
 from ..rules.moves import Pairings
 from ..rules.one_offs import follow_change, read_one_offs, write_one_offs
 from ..store import plans, records, tables
+from ..store.bulk import Update
 from ..store.tables import key_of
 from ..store.transaction import Tx
 from .replaced import Replaced
@@ -27,12 +28,16 @@ def carry_blackouts(tx: Tx, replaced: Replaced) -> list[str]:
 
 def carry_one_offs(tx: Tx, replaced: Replaced, pairings: Pairings) -> None:
     """They take the place of the backup's, since those may have been undone."""
-    has_some = tables.plans.c.one_offs.is_not(None)
-    last = {replaced.key_in_backup(plan.key): plan.one_offs for plan in records.plans.where(replaced.tx, has_some)}
-    defined = {replaced.key_in_backup(key) for key in replaced.tx.values(select(tables.plans.c.key))}
-    keys = (last.keys() | set(tx.values(select(tables.plans.c.key).where(has_some)))) & defined
+    last: dict[str, str | None] = {}
+    for c in (tables.remains.c, tables.plans.c):
+        for key, text in replaced.tx.rows(select(c.key, c.one_offs)):
+            last[replaced.key_in_backup(key) or ""] = text
+    # One that the backup lacks gets them when it is applied again.
+    Update(tables.remains, ("one_offs", "key"))(tx, [(text, key) for key, text in last.items() if text])
+    own = tx.values(select(tables.plans.c.key).where(tables.plans.c.one_offs.is_not(None)))
+    keys = {key for key, text in last.items() if text} | last.keys() & own
     changed = []
-    for plan in records.plans.get(tx, filter(None, keys)).values():
+    for plan in records.plans.get(tx, keys).values():
         if not plan.timing or not (timetable := pairings.timetable(plan.timing)):
             continue
         moves, one_offs = follow_change(pairings, read_one_offs(last.get(plan.key)), plan.timing, plan.moved, tx.now)

@@ -257,3 +257,18 @@ async def test_a_window_closes_in_it_opens_late_after_it_and_is_skipped_within_i
     await through(office, "03-02 11:00", "03-02 13:00", "03-03 11:00", "03-03 12:00")
     assert await office.state("s@20270302T110000Z") == "skipped"
     assert office.worker.only.run_id == "s@20270303T110000Z" and await office.alerts() == {}
+
+
+@embedded
+async def test_a_step_that_began_late_for_it_has_its_whole_limit_and_no_more(office):
+    await office.schedule("at 11:00", "load")
+    await office.schedule(name="post", after=["load"], finish_within="2h")
+    await between(office, "03-01 10:30", "03-01 12:00")
+    await office.until("03-01 11:00")
+    office.outcome = None
+    await office.until("03-01 12:00")
+    await office.finish()
+    await office.until("03-01 13:59")
+    assert await office.alerts() == {}
+    await office.until("03-01 14:01")
+    assert await office.alerts() == {"late": 1}

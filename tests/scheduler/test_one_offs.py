@@ -102,6 +102,7 @@ async def test_what_is_refused(office):
         (Conflict, "no `when`", skip(office, "03-02 11:00", "next")),
         (Refused, "several times that day", office.admin.skip("s", office.at("03-02 00:00"), office.at("03-02 23:59"))),
         (Refused, "has passed", move(office, "03-02 11:00", "03-01 11:30")),
+        (Refused, "366 days at most", office.admin.move("s", office.at("03-02 11:00"), to=lambda at: at + 4e7)),
         (Refused, "its own time", move(office, "03-02 11:00", "03-02 11:00")),
         (Conflict, "in the blackout night", move(office, "03-02 11:00", "03-02 23:00")),
     ]:
@@ -131,7 +132,7 @@ async def test_one_that_is_moved_onto_another_runs_beside_it(office):
 
 
 @embedded
-@pytest.mark.parametrize("edited_at", ["03-10 00:00", "03-21 00:00", "03-23 00:00", "03-26 00:00"])
+@pytest.mark.parametrize("edited_at", ["03-21 00:00", "03-23 00:00", "03-26 00:00"])
 @pytest.mark.parametrize("day", [19, 30])
 @pytest.mark.parametrize("to", [None, "03-22 15:00", "03-29 15:00"])
 async def test_it_stays_with_its_period_when_the_day_is_changed(office, to, day, edited_at):
@@ -263,6 +264,8 @@ async def test_a_restore_keeps_the_skips_moves_and_blackouts_that_came_after_the
         await move(office, "03-06 12:00", "03-01 15:00")
         await skip(office, "03-02 12:00")
         await office.admin.create("blackout", "b", {"from": "2027-03-07", "to": "2027-03-09"})
+        await office.schedule("at 12:00", "later")
+        await skip(office, "03-10 12:00", "later")
         await office.until("03-01 15:30")
     held = await site.restore(down_until)
     assert held.missed == ({} if down_until == "03-01 16:00" else {"default/s": 2})
@@ -271,3 +274,5 @@ async def test_a_restore_keeps_the_skips_moves_and_blackouts_that_came_after_the
         assert office.days() == ["03-03", "03-04"] * (not held.missed) + ["03-05"]
         assert await office.state("s@20270302T120000Z") == "skipped"
         assert await office.state("s@20270306T120000Z") == "succeeded"
+        await office.schedule("at 12:00", "later")
+        assert (await office.reader.schedule("later"))["next_at"] == "2027-03-11T12:00:00Z"

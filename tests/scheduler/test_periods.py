@@ -531,3 +531,33 @@ async def test_new_zone_or_holiday_data_changes_what_the_old_timetable_seems_to_
     install("newer", "08:00", [24, 25])
     await office.fabric.scheduler.define(time_data.adopt_time_data, "scheduler")
     assert (await office.backfill("03-20", "03-30")).runs == []
+
+
+@embedded
+@pytest.mark.parametrize(
+    ("old", "new", "edited_at", "times"),
+    [
+        ("monthly on first monday at 12:00", {"when": "monthly on last friday at 12:00"}, "03-02", ["03-01", "04-30"]),
+        (
+            "monthly on business day -2 at 12:00",
+            {"when": "monthly on business day 3 at 12:00"},
+            "03-10",
+            ["03-30", "04-05"],
+        ),
+        ("quarterly on last friday at 12:00", {"when": "quarterly on 1 at 12:00"}, "03-10", ["03-25", "04-01"]),
+        ("RRULE:FREQ=MONTHLY;BYDAY=1TU;BYHOUR=12", {"when": "monthly on 20 at 12:00"}, "03-10", ["03-02", "04-20"]),
+        ("monthly on 25 at 12:00", {"shift": -2}, "03-24", ["03-25", "04-22"]),
+        (
+            "every 3 weeks on tuesday at 12:00 from 2027-03-02",
+            {"when": "every 3 weeks on tuesday at 12:00 from 2027-03-09"},
+            "03-03",
+            ["03-02", "03-30", "04-20"],
+        ),
+    ],
+)
+async def test_each_form_in_words_keeps_one_run_a_period(office, old, new, edited_at, times):
+    await office.payroll(when=old)
+    await office.until(f"{edited_at} 00:00")
+    await office.edit(**new)
+    await office.until("05-01 00:00")
+    assert office.times() == [f"{day} 12:00" for day in times] and await office.alerts() == {}

@@ -204,6 +204,13 @@ def test_context_values_can_be_set(group):
     week = {"week": {"type": "include", "weekdays": ["mon-fri"]}}
     assert run_job(look, planned_at=friday, calendar="week", calendars=week).result[2] == "2027-10-04"
 
+    @group.job
+    def settles(ctx: Context):
+        return [ctx.add_open_days(ctx.business_date, n) for n in (2, -5)]
+
+    assert run_job(settles, planned_at=friday).result == ["2027-10-03", "2027-09-26"]
+    assert run_job(settles, planned_at=friday, calendar="week", calendars=week).result == ["2027-10-05", "2027-09-24"]
+
 
 def test_enqueue_works_with_or_without_await(group):
     target = group.job(needy)

@@ -191,6 +191,11 @@ class Context:
         day, calendar = day or self.business_date, self._attempt.calendar()
         return calendar.next_open(day) if calendar else day + timedelta(days=1)
 
+    def add_open_days(self, day: date, n: int) -> date | None:
+        """The nth open day of the schedule's calendar after `day`, as for T+2. A negative `n` counts back."""
+        calendar = self._attempt.calendar()
+        return calendar.add_open_days(day, n) if calendar else day + timedelta(days=n)
+
     def secret(self, name: str) -> SecretStr:
         """A secret that the worker holds for this tenant and group. From now on it is masked in the run's records."""
         return self._attempt.read_secret(name.removeprefix(PREFIX))

@@ -25,6 +25,8 @@ from .definitions import ResetRequest, take_name
 
 router = Router("forecast")
 
+LAST_INSTANT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
 First = Annotated[str, Field(alias="from", max_length=100, description="An instant, a day, or a duration from now.")]
 Last = Annotated[str, Field(alias="to", max_length=100, description="Likewise; a duration counts from `from`.")]
 Zone = Annotated[str, Field(max_length=100, description="In which times are read, and days begin.")]
@@ -54,7 +56,10 @@ def read_question(
     except TimetableError as error:
         raise DefinitionError.at(("zone",), str(error)) from None
     start = read_instant("from", first, now, zone, ahead=True)
-    return Question(start, read_instant("to", last, start, zone, ahead=True, whole_day=True), zone, search, names or ())
+    end = read_instant("to", last, min(start, LAST_INSTANT), zone, ahead=True, whole_day=True)
+    if max(start, end) >= LAST_INSTANT:
+        raise DefinitionError.at(("to",), "that is out of range; a forecast ends before the year 9999")
+    return Question(start, end, zone, search, names or ())
 
 
 @router.get("/forecast")
@@ -94,7 +99,9 @@ async def _firing(caller: Caller, name: str, at: str) -> tuple[str, tuple[float,
     if at.strip().lower() != "next":
         return zone, read_span("at", at, now, zone)
     if (upcoming := await caller.reader.next_firing(name)) is None:
-        raise DefinitionError.at(("at",), f"{name} has no firing ahead that will run; give a time")
+        raise DefinitionError.at(
+            ("at",), f"{name} has no firing of its own ahead that will run; give a time, or in a flow its root"
+        )
     return zone, (upcoming, upcoming)
 
 

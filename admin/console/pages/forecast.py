@@ -19,7 +19,7 @@ router = Router(prefix="")
 
 ROWS = 200
 
-Day = Annotated[date | None, Field(ge=date(1970, 2, 1), le=date(9998, 12, 31))]
+Day = Annotated[date | None, Field(ge=date(1970, 2, 1), le=date(9998, 11, 30))]
 
 
 @router.get("/forecast")
