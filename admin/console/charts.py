@@ -43,7 +43,7 @@ class Timeline:
     firings: int
 
 
-def _stack(amounts: Mapping[str, float], most: float) -> list[tuple[str, float, float]]:
+def stack(amounts: Mapping[str, float], most: float) -> list[tuple[str, float, float]]:
     heights = {tone: max(THINNEST, TALLEST * amounts[tone] / most) for tone in STACKING if tone in amounts}
     squeeze = min(1.0, TALLEST / (sum(heights.values()) or 1))
     pieces, top = [], 100.0
@@ -67,7 +67,7 @@ def timeline(overview: a.Overview) -> Timeline:
             says.append(f"{counted(bucket['firings'], 'firing')} to come")
         if says:
             until = (start + step * (place + 1) - timedelta.resolution).isoformat() if bucket["runs"] else None
-            bars.append(Bar(place * width, width, _stack(+tones, most), bucket["at"], ", ".join(says), until))
+            bars.append(Bar(place * width, width, stack(+tones, most), bucket["at"], ", ".join(says), until))
     return Timeline(
         bars,
         100 * ((datetime.fromisoformat(overview["now"]) - start) / span),
@@ -84,7 +84,7 @@ def durations(runs: Sequence[a.Run]) -> list[Bar]:
         Bar(
             100 - (place + 1) * width,
             width,
-            _stack({look(run["state"]).tone: run["duration"] or 0}, most),
+            stack({look(run["state"]).tone: run["duration"] or 0}, most),
             run["planned_at"],
             label(run["state"]).lower() + (f" after {duration(run['duration'])}" if run["duration"] else ""),
             run_id=run["id"],

@@ -39,6 +39,7 @@ LOOKS = {
     "error": Look("bad", "warning"),
     "live": Look("good", "check"),
     "draining": Look("warn", "hourglass"),
+    "drained": Look("warn", "off"),
     "silent": Look("warn", "question"),
     "online": Look("good", "check"),
     "offline": Look("warn", "off"),

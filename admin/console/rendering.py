@@ -11,13 +11,16 @@ from ..api.responses import STATUS_HEADERS
 from ..api.state import STATE
 from ..schemas import parameter_schema, plain, properties, references, type_name
 from ..wording import (
+    amount,
     as_text,
     bulk_sentence,
     channel_health,
     counted,
     differences,
     expected_remark,
+    is_overdue,
     lock_sentence,
+    pace,
     tally,
 )
 from .display import duration, first_line, in_utc, label, look, rule_of, split_at_times, wall_time
@@ -48,7 +51,20 @@ _FILTERS = (
     tally,
     wall_time,
 )
-_GLOBALS = (Field, differences, look, parameter_schema, plain, properties, references, rule_of, type_name)
+_GLOBALS = (
+    amount,
+    is_overdue,
+    pace,
+    Field,
+    differences,
+    look,
+    parameter_schema,
+    plain,
+    properties,
+    references,
+    rule_of,
+    type_name,
+)
 
 
 def _with_blank(address: str, name: str = "id") -> str:

@@ -1,6 +1,20 @@
 """The routes of the pages. Those under /parts/ give a piece of a page that a script puts in its place."""
 
-from . import access, audit, calendars, flows, forecast, inbox, overview, reference, registry, runs, schedules, sign_in
+from . import (
+    access,
+    audit,
+    calendars,
+    flows,
+    forecast,
+    inbox,
+    overview,
+    queues,
+    reference,
+    registry,
+    runs,
+    schedules,
+    sign_in,
+)
 
 ROUTERS = [
     each.router
@@ -12,6 +26,7 @@ ROUTERS = [
         forecast,
         inbox,
         overview,
+        queues,
         reference,
         registry,
         runs,

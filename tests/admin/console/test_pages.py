@@ -23,6 +23,7 @@ NEEDS = {
     "/parts/year/{name}": "admin",
 }
 OPERATING = re.compile(
+    r"PATCH queues/.*|"
     r"POST bulk-actions.*|"
     r"POST .*/(run|rerun|approve|reject|pause|resume|skip|move|undo|backfill|stop|retry|resolve|dismiss)"
 )
@@ -104,7 +105,7 @@ def test_another_tenants_admin_sees_nothing_of_it(fabric, walk):
     token = fabric.new_token("boss", "admin", "south")
     for path, answer in walk(token).items():
         assert "confidential" not in answer.text, path
-        named = "{" in path and not path.startswith("/registry")
+        named = "{" in path and not path.startswith(("/registry", "/queues"))
         assert answer.status_code == (404 if named else 403 if path == "/tenants" else 200), path
     for path, answer in walk(token, tenant="north").items():
         assert answer.status_code == 403, path
