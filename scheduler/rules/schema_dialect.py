@@ -40,7 +40,9 @@ class _Decimal:
 
 def why_no_decimal(text: str, bounds: Any) -> str | None:
     try:
-        exact = {key: Decimal(bound) if isinstance(bound, str) else bound for key, bound in bounds.items()}
+        exact: dict[str, Any] = {
+            key: Decimal(bound) if isinstance(bound, str) else bound for key, bound in bounds.items()
+        }
         SchemaValidator(core_schema.decimal_schema(**exact)).validate_python(text)
     except ValidationError as error:
         return f"{text!r:.80} should{error.errors()[0]['msg'].partition('should')[2]}"

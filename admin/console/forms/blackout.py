@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ....config.keys import UNSET
 from .fields import Field, as_typed
 
 
@@ -12,7 +13,7 @@ def blackout_fields(blackout: Mapping[str, Any]) -> list[Field]:
     fields = [
         Field("from", "From", required=True, help="now, 2027-12-20 18:00, or each time: friday 22:00, or 22:00."),
         Field("to", "To", required=True, help="Written in the same ways, or a duration such as 2h."),
-        Field("zone", "Zone", placeholder="UTC", help="An IANA name, such as Europe/Berlin."),
+        Field("zone", "Zone", placeholder="UTC", empty=UNSET, help="An IANA name, such as Europe/Berlin."),
         Field("schedules", "Schedules", "list", placeholder="every schedule", empty="[]" if blackout else None),
         Field("description", "Description", empty='""' if blackout else None),
     ]

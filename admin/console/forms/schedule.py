@@ -47,7 +47,7 @@ def _choices(key: str) -> Choices:
 @cache
 def _no_value(key: str) -> str | None:
     """How to ask for none, where that is not simply an empty text or list."""
-    for spelling in ("", [], "none"):
+    for spelling in ("", (), "none"):
         with suppress(DefinitionError):
             ScheduleDefinition.from_keys("any", {key: spelling})
             return '"none"' if spelling else None

@@ -12,6 +12,7 @@ from ....timetable import TimetableError, get_zone
 from ...api.routes.forecast import read_question
 from ...api.routing import Filter, Router
 from ..forms.blackout import blackout_fields
+from ..forms.fields import Layers
 from ..remedies import without_commands
 from ..visits import ScopedVisit
 
@@ -58,4 +59,10 @@ async def forecast(
 @router.get("/blackouts")
 async def blackouts(visit: ScopedVisit) -> Response:
     found = await visit.reader.blackouts()
-    return await visit.page("blackouts.html", "blackouts", blackouts=found, fields_of=blackout_fields)
+    return await visit.page(
+        "blackouts.html",
+        "blackouts",
+        blackouts=found,
+        fields_of=blackout_fields,
+        edits_of=lambda each: Layers.of(each, {}, {}).edits,
+    )
