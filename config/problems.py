@@ -1,9 +1,11 @@
 """What is wrong with a definition, and where."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 MAX_SHOWN = 20
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Problem(NamedTuple):
@@ -40,6 +42,11 @@ def describe(problems: Sequence[Problem], places: Sequence[str] = ()) -> str:
     if len(problems) > MAX_SHOWN:
         lines.append(f"and {len(problems) - MAX_SHOWN:,} more")
     return "\n".join(lines)
+
+
+def without_colours(text: str) -> str:
+    """A program that a job runs may write its error for a terminal."""
+    return _COLOUR.sub("", text)
 
 
 def printable(text: str, limit: int = 1000) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from aiohttp.web import Request, Response
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ...config.problems import without_colours
 from ...scheduler.views.view import instant
 from ..api.responses import STATUS_HEADERS
 from ..api.state import STATE
@@ -50,6 +51,7 @@ _FILTERS = (
     split_at_times,
     tally,
     wall_time,
+    without_colours,
 )
 _GLOBALS = (
     amount,

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
+from ...config.problems import without_colours
+
 CAUSE_CHARS = 300  # of a reason's first line
 ERROR_BYTES = 1200  # of a reason that can be searched; PostgreSQL limits an index entry to 2,704
 
@@ -26,7 +28,7 @@ _ONE_NAME = re.compile(r"'[a-z_]+'")  # all that a KeyError says
 
 def pattern_of(reason: str | None) -> str:
     """The reason's first line, with `*` for each particular."""
-    line = (reason or "").strip().partition("\n")[0][:CAUSE_CHARS]
+    line = without_colours(reason or "").strip().partition("\n")[0][:CAUSE_CHARS]
     start = found.end() if (found := _EXCEPTION.match(line)) else 0
     if _ONE_NAME.fullmatch(line, start):
         return line
