@@ -1,6 +1,6 @@
 """The rules that a run lives by: its schedule's keys, over its job's, over the defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -72,6 +72,10 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def waiting_as(self, other: "Policy") -> "Policy":
         return msgspec.structs.replace(self, **{name: getattr(other, name) for name in WAIT_KEYS})
+
+    def following(self, renamed: Callable[[str], str]) -> "Policy":
+        """With other names for the steps that it follows."""
+        return msgspec.structs.replace(self, **{key: tuple(map(renamed, getattr(self, key))) for key in FOLLOW_KEYS})
 
     def under(self, root: "Policy") -> "Policy":
         """For a step with no `when`. It has its root's zone and calendar, unless it names its own."""

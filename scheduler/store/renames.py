@@ -4,10 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from msgspec.structs import replace
 from sqlalchemy import Column, ColumnElement, delete, func, literal, select, update
 
-from ..rules.policy import FOLLOW_KEYS, read_policy
+from ..rules.policy import read_policy
 from . import tables
 from .bulk import Insert, Update, among
 from .queries import Query
@@ -131,9 +130,7 @@ def _move_followers(tx: Tx, olds: list[str], today: Mapping[str, str]) -> None:
     for plan, key in ((plans.c.key, plans.c.key), (live.c.plan, live.c.number)):
         rows = []
         for text, value in tx.rows(select(key.table.c.policy, key).where(plan.in_(followers)), olds=olds):
-            policy = read_policy(text)
-            names = {each: tuple(today.get(name, name) for name in getattr(policy, each)) for each in FOLLOW_KEYS}
-            rows.append((replace(policy, **names).to_text(), value))
+            rows.append((read_policy(text).following(lambda name: today.get(name, name)).to_text(), value))
         Update(key.table, ("policy", key.name))(tx, rows)
 
 

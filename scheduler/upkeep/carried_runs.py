@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Table, and_, delete, func, or_, select
 
 from ..rules.families import ancestors, renumber
-from ..rules.run import Run
+from ..rules.policy import read_policy
+from ..rules.run import EVERY_PAUSE, Run
 from ..rules.states import UNFINISHED, Hold, State, Trigger
 from ..store import tables
 from ..store.bulk import Insert, Update, among
@@ -83,7 +85,7 @@ def carry_runs(tx: Tx, replaced: Replaced, free_number: int) -> CarriedRuns:
         descendants |= {
             chosen[row.number]["number"]: row.lineage for row in page if row.lineage and row.number in chosen
         }
-        _copy(tx, replaced.tx, chosen, carried)
+        _copy(tx, replaced, chosen, carried)
     for table in (runs, live):
         moved = ((new, number) for number, old in descendants.items() if (new := renumber(old, renumbered)) != old)
         Update(table, ("lineage", "number"))(tx, list(moved))
@@ -128,8 +130,8 @@ def _of(column: Any) -> Select[Any]:
 def _known(tx: Tx, page: Sequence[Any]) -> dict[tuple[str, str], Any]:
     """The backup's rows for these runs."""
     c = runs.c
-    attempts = func.coalesce(live.c.attempts, c.attempts).label("attempts")
-    query = select(c.tenant, c.id, c.number, c.state, c.finished_at, attempts)
+    counts = (func.coalesce(live.c[name], c[name]).label(name) for name in ("attempts", "sequence"))
+    query = select(c.tenant, c.id, c.number, c.state, c.finished_at, *counts)
     query = query.outerjoin_from(runs, live, live.c.number == c.number)
     query = query.where(among(c.tenant, "tenants"), among(c.id, "ids"))
     rows = tx.rows(query, tenants=list({row.tenant for row in page}), ids=[row.id for row in page])
@@ -139,18 +141,17 @@ def _known(tx: Tx, page: Sequence[Any]) -> dict[tuple[str, str], Any]:
 def _is_news(run: Any, old: Any | None) -> bool:
     """Whether the replaced database knows more of a run than the backup. `run` is its row in `live`, if it has one."""
     if run.state in UNFINISHED:
+        if old:  # it may have been asked for again
+            waits_anew = run.sequence > old.sequence and (old.state or run.hold >= Hold.FLOW)
+            return bool(run.attempts > old.attempts or waits_anew)
         # A firing that has not begun is held with the others. Nothing would make the other kinds again.
         dated = run.trigger == Trigger.MANUAL and run.timetable is not None  # it may have taken another's place
-        return bool(
-            run.attempts > old.attempts
-            if old
-            else run.attempts or dated or run.lineage or run.trigger in (Trigger.CHAIN, Trigger.CLOSE)
-        )
+        return bool(run.attempts or dated or run.lineage or run.trigger in (Trigger.CHAIN, Trigger.CLOSE))
     if old is None and run.state == State.SKIPPED and not run.attempts and run.origin:
         return False  # the run in its place speaks for the period, and may itself not have begun
     if old is None or old.state is None:
         return old is None or run.attempts >= old.attempts or run.state == State.STOPPED
-    return bool(old.state != State.SUCCEEDED and run.attempts >= old.attempts and run.finished_at > old.finished_at)
+    return bool(run.attempts >= old.attempts and run.finished_at > old.finished_at)
 
 
 def _note(carried: CarriedRuns, key: str, row: Any, now: Any, old: Any | None) -> None:
@@ -163,8 +164,9 @@ def _note(carried: CarriedRuns, key: str, row: Any, now: Any, old: Any | None) -
         carried.cancelled.append(key_of(run.tenant, run.id))
 
 
-def _copy(tx: Tx, source: Tx, chosen: dict[int, Row], carried: CarriedRuns) -> None:
-    """`chosen` has each run's number and schedule in the backup, by its number in the source."""
+def _copy(tx: Tx, replaced: Replaced, chosen: dict[int, Row], carried: CarriedRuns) -> None:
+    """`chosen` has each run's number and schedule in the backup, by its number in the replaced database."""
+    source = replaced.tx
     numbers, new = list(chosen), {number: each["number"] for number, each in chosen.items()}
 
     def copy(table: Table, column: str, change: Callable[[Any], Row]) -> None:
@@ -174,7 +176,11 @@ def _copy(tx: Tx, source: Tx, chosen: dict[int, Row], carried: CarriedRuns) -> N
 
     def as_live(row: Any) -> Row:
         name = chosen[row.number]["schedule"]
-        return chosen[row.number] | {"plan": name and key_of(row.tenant, name)}
+        return chosen[row.number] | {
+            "plan": name and key_of(row.tenant, name),
+            "policy": read_policy(row.policy).following(partial(replaced.name_in_backup, row.tenant)).to_text(),
+            "past_pause": row.past_pause if row.past_pause == EVERY_PAUSE else 0,  # the backup counts fewer pauses
+        }
 
     copy(runs, "number", lambda row: chosen[row.number])
     copy(live, "number", as_live)

@@ -36,6 +36,9 @@ class Replaced:
         """Whether the backup has it."""
         return name in self._tenants
 
+    def name_in_backup(self, tenant: str, name: str) -> str:
+        return (self.key_in_backup(key_of(tenant, name)) or "").partition("/")[2] or name
+
     def other_keys(self) -> list[tuple[str, str]]:
         """Each key that a schedule has had since the backup, with the one that it has in the backup."""
         had = [(each, last) for last, keys in self._names.items() for each in (*keys, last)]

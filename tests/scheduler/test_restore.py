@@ -359,3 +359,41 @@ async def test_a_restore_keeps_a_family_that_is_not_done_so_its_followers_still_
         await office.work()
         assert [start.run_id for start in office.begun[1:]] == [failed, then, "summary@20270301T110000Z"]
         assert await office.alerts() == {}
+
+
+@embedded
+async def test_a_restore_keeps_a_rerun_that_is_under_way(site):
+    async with site.open() as office:
+        await office.schedule("at 11:00", "load")
+        await office.schedule(name="pay", after="load", approval=True)
+        await office.until("03-01 12:00")
+        await office.admin.approve(pay := "pay@20270301T110000Z")
+        await office.work()
+        await site.back_up()
+        await office.admin.run_flow("load", date(2027, 3, 1), again=True)
+        await office.work()
+    await site.restore()
+
+    async with site.open() as office:
+        await office.work()
+        assert (office.begun, (await office.reader.run(pay))["waiting_for"]) == ([], "approval")
+        assert (await office.reader.run("load@20270301T110000Z"))["attempts"] == 2
+
+
+@embedded
+async def test_a_step_that_is_carried_over_obeys_the_backups_names_and_a_later_pause(site):
+    async with site.open() as office:
+        await office.schedule("at 11:00", "load")
+        await office.schedule(name="pay", after="load", approval=True)
+        await site.back_up()
+        await office.admin.rename("load", "fetch")
+        for act in (office.admin.pause, office.admin.resume):
+            await act("pay")
+        await office.until("03-01 12:00")
+    await site.restore()
+
+    async with site.open() as office:
+        await office.admin.pause("pay")
+        await office.admin.approve(pay := "pay@20270301T110000Z")
+        await office.work()
+        assert (office.begun, (await office.reader.run(pay))["waiting_for"]) == ([], "pause")
