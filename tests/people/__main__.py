@@ -19,7 +19,7 @@ def play(seed, shrink):
     machine.tally.clear()
     try:
         machine.run(seed, STORIES, shrink=shrink)
-        batch.run(seed, STORIES // 4)
+        machine.run(seed, STORIES // 2, batch.Batch, batch.STEPS_AT_ONCE, shrink=shrink)
     except Exception:
         return (
             machine.tally,

@@ -360,15 +360,15 @@ class People(Story):
         await self.get_over_outage()
 
 
-def run(number, stories, *, shrink=False):
-    """Play so many stories from a seed, each of up to `STEPS_AT_ONCE` steps."""
+def run(number, stories, machine=People, steps=STEPS_AT_ONCE, *, shrink=False):
+    """Play so many stories from a seed, each of up to so many steps."""
     options = settings(
         max_examples=stories,
-        stateful_step_count=STEPS_AT_ONCE,
+        stateful_step_count=steps,
         database=None,
         deadline=None,
         phases=[Phase.generate, *[Phase.shrink] * shrink],
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(number)(lambda: People()), settings=options)
+    run_state_machine_as_test(seed(number)(lambda: machine()), settings=options)

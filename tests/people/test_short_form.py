@@ -10,5 +10,5 @@ def test_no_period_runs_twice_and_none_is_missing_out_of_sight():
 
 
 def test_no_step_runs_twice_or_before_its_inputs_and_each_date_can_be_finished():
-    batch.run(1, stories=2, steps=25)
-    assert batch.tally["attempts of pay"]
+    machine.run(1, 2, batch.Batch, steps=25)
+    assert machine.tally["attempts of pay"]
