@@ -64,7 +64,8 @@ def list_(wanted: str | None, limit: int | None, as_json: bool, **filters: Any) 
 
 def _when(found: answers.Schedule) -> str:
     when = "; ".join(found["when"]) if isinstance(found["when"], list) else found["when"]
-    when = when or (f"after {', '.join(found['after'])}" if found.get("after") else "by hand")
+    follows = {"after": found.get("after"), "after a failure of": found.get("after_failure")}
+    when = when or "; ".join(f"{words} {', '.join(names)}" for words, names in follows.items() if names) or "by hand"
     return f"{when}, on {found['calendar']}" if found["calendar"] else when
 
 

@@ -58,7 +58,11 @@ def _may_have_run(run: Run) -> bool:
 def as_input(run: Run, in_sight: bool, family: Family | None = None) -> Input:
     """`in_sight` says whether it is under an alert. It comes with its `family` if that is not done."""
     if run.state == State.SUCCEEDED and family:
-        trouble = Wait(family.failed, f"{family.failed} has not, and is not settled", True) if family.failed else None
+        trouble = (
+            Wait(family.failed, f"{family.failed} has not succeeded, and nobody has settled it", True)
+            if family.failed
+            else None
+        )
         return Input(Standing.STUCK if trouble else Standing.BUSY, f"the runs that {run.id} enqueued", run, trouble)
     if run.state == State.SUCCEEDED:
         return Input(Standing.DONE, run.id, run)

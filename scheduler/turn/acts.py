@@ -173,7 +173,8 @@ def stop_run(turn: Turn, tenant: str, actor: str, id_: str) -> None:
     if run.finished:
         raise Conflict(f"run {id_} has already finished: it is {run.state}")
     before = run.state
-    steering.stop(turn, [run], f"stopped by {actor}")
+    for refusal in steering.stop(turn, [run], f"stopped by {actor}").values():
+        raise refusal.error(refusal.sentence)
     if run.state != before:
         _audit(turn, run, actor, "run.stop", before, run.state)
 

@@ -65,7 +65,7 @@ def move_share(turn: Turn) -> None:
     elif action.outcome:
         refusals = steering.resolve(turn, chosen, listed.get(), action.outcome, f"resolved {by}", action.approves)
     else:
-        steering.stop(turn, chosen, f"stopped {by}")
+        refusals = steering.stop(turn, chosen, f"stopped {by}")
     left_out = Counter[str](msgspec.json.decode(action.left_out)) + Counter({MOVED_ON: len(share) - len(chosen)})
     left_out.update(refusal.kind for refusal in refusals.values())
     action.left_out = msgspec.json.encode(left_out).decode()

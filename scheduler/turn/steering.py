@@ -36,13 +36,23 @@ class Refusal(NamedTuple):
 Refusals = dict[int, Refusal]  # by the run's number
 
 
-def stop(turn: Turn, chosen: Sequence[Run], reason: str) -> None:
+def stop(turn: Turn, chosen: Sequence[Run], reason: str) -> Refusals:
     """Whoever stops a late run has settled it. One that was being repeated stays in sight for its earlier fault."""
+    refusals = {run.number: refusal for run in chosen if (refusal := _unstoppable(run))}
     for run in chosen:
-        transitions.stop(run, turn.now, reason)
+        if run.number not in refusals:
+            transitions.stop(run, turn.now, reason)
     turn.save([run for run in chosen if run.steps])
     listed = undone.ask_of_runs(turn.tx, (run.number for run in chosen)).get()
     undone.settle(turn.tx, [each for each in listed if each.kind in WHILE_UNFINISHED])
+    return refusals
+
+
+def _unstoppable(run: Run) -> Refusal | None:
+    if run.trigger == Trigger.CLOSE and run.is_held:
+        why = f"run {run.id} is to close a window that is still open; stop {run.came_from.parent} instead"
+        return Refusal("are to close windows that are still open", why)
+    return None
 
 
 def resolve(

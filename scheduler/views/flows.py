@@ -160,7 +160,9 @@ def _state(runs: Iterable[Run]) -> str | None:
     """A step that was not needed, since nothing failed, makes no difference."""
     own = [run for run in runs if not (run.is_called_off and not run.rules.after)]
     states = {run.state for run in own}
-    if states & {"failed", "timed_out", "lost", "missed"}:
+    if states & {"failed", "timed_out", "lost", "missed"} or any(
+        run.is_held and run.wait and run.wait.stuck for run in own
+    ):
         return "failed"
     if any(not run.finished for run in own):
         return "running" if states & {"starting", "running", "stopping"} else "waiting"

@@ -10,7 +10,7 @@ from ..definitions.tenants import all_tenants, find_tenant
 from ..rules.layers import Keys
 from ..rules.scope import WHOLE, Scope
 from ..service import Scheduler
-from ..store.plans import ask_in_flows, find_plan
+from ..store.plans import ask_in_flows
 from ..store.transaction import Tx
 from ..store.unfinished import ask_backfilled
 from . import (
@@ -123,7 +123,7 @@ class Reader:
         return await self._read(schedules.schedule, name)
 
     async def zone(self, schedule: str) -> str:
-        return await self._read(lambda view: find_plan(view.tx, view.tenant, schedule).rules.zone)
+        return await self._read(schedules.zone, schedule)
 
     async def coming(self, schedule: str, count: int) -> a.Preview | None:
         return await self._read(definitions.coming, schedule, count)

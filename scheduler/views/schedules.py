@@ -9,10 +9,12 @@ from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
 
 from ...config import answers as a
 from ..definitions.kinds import SCHEDULE
+from ..flows import FlowRecords
 from ..rules.blackouts import holds_until
 from ..rules.layers import Keys, StoredSchedule
 from ..rules.plan import Plan
 from ..rules.policy import Policy, read_policy
+from ..rules.states import Hold, Trigger
 from ..store import records, scoping
 from ..store.bulk import FirstOfEach, among
 from ..store.indexed import BOUND
@@ -112,6 +114,14 @@ def schedule(view: View, name: str) -> a.Schedule:
     return _show(view, [name], RECENT_RUNS)[0]
 
 
+def zone(view: View, name: str) -> str:
+    """The one in which people mean their times. A step with no `when` has its root's."""
+    plan = find_plan(view.tx, view.tenant, name)
+    if plan.timing or not plan.inputs:
+        return plan.rules.zone
+    return plan.rules.under(FlowRecords(view.tx, view.catalog, [plan.key]).flows.lead(plan.key).rules).zone
+
+
 def _show(view: View, names: Sequence[str], recent: int) -> list[a.Schedule]:
     keys = list(map(view.key, names))
     stored, planned = records.schedules.get(view.tx, keys), records.plans.get(view.tx, keys)
@@ -176,7 +186,8 @@ def _outcomes(view: View, names: Sequence[str], count: int) -> dict[str, list[a.
     rows = _latest_runs(
         view.tx, (f"{name}@" for name in names if not view.has_rename(name)), tenant=view.tenant, n=count + 1
     )
-    unfinished = select(live.c.number, live.c.state).where(among(live.c.number, "numbers"), ~made_ahead(view))
+    due = ~made_ahead(view), or_(live.c.trigger != Trigger.CLOSE, live.c.hold < Hold.FLOW)
+    unfinished = select(live.c.number, live.c.state).where(among(live.c.number, "numbers"), *due)
     states = dict(view.tx.rows(unfinished, numbers=[row[2] for row in rows if row[3] is None]))
     found: dict[str, list[a.Outcome]] = {}
     for name, id_, number, state, planned_at in sorted(rows, key=lambda row: (row[4], row[2]), reverse=True):

@@ -21,7 +21,7 @@ from ..store.plans import find_plan
 from .coming import Ahead, timetable_of
 from .job_pauses import pause_of, paused_because
 from .runs import show_run
-from .schedules import what_it_follows
+from .schedules import what_it_follows, zone
 from .view import View, instant, no_worker
 from .why_records import Phase, Records
 from .why_wording import Answer, Wording, outcome_of
@@ -110,7 +110,7 @@ class _Question:
         if self.firing is not None:
             self.at = self.until = self.firing
             self.phase = self.records.phase_at(self.firing)
-        self.say = Wording(self.at, view.now, get_zone(plan.rules.zone), whole_day)
+        self.say = Wording(self.at, view.now, get_zone(zone(view, plan.name)), whole_day)
 
     def was_a_firing(self) -> bool:
         return self.phase is not None and self.phase.state != "deleted" and self.firing is not None

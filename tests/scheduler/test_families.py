@@ -6,7 +6,7 @@ from itertools import count, pairwise
 import pytest
 
 from jobfabric.broker.messages import Enqueue, JobSpec, Update
-from jobfabric.scheduler import Refused, Request
+from jobfabric.scheduler import Conflict, Refused, Request
 from tests.scheduler.desk import of
 from tests.scheduler.office import embedded
 
@@ -49,6 +49,7 @@ async def test_a_step_waits_for_all_that_its_input_enqueued(desk):
     assert await desk.state(summary) == "waiting"
     await end(desk, grandchild, state="failed")
     assert (await desk.reader.run(summary))["blocked_by"] == grandchild
+    assert (await desk.reader.flow("scan"))["state"] == "failed"
     assert (await desk.reader.run(scan))["children"] == {"succeeded": 2, "failed": 1}
     await desk.admin.retry(grandchild)
     await desk.fabric.settle()
@@ -170,8 +171,8 @@ async def test_a_closing_waits_for_its_window_and_what_follows_the_window_waits_
     window, closing = await a_window(office)
     run = await office.reader.run(closing)
     assert (run["state"], run["blocked_by"], run["parent"]) == ("waiting", window, window)
+    assert [each["id"] for each in (await office.reader.schedule("s"))["recent"]] == [window]
     await office.finish("interrupted")
-    await office.admin.edit("schedule", "next", {"retries": 1})
     await end(office, window)
     assert office.worker.ids == [closing] and office.worker.only.closing
     await end(office, closing)
@@ -181,6 +182,8 @@ async def test_a_closing_waits_for_its_window_and_what_follows_the_window_waits_
 @embedded
 async def test_a_closing_outlasts_a_stop_of_its_window_and_the_descendants(office):
     window, closing = await a_window(office)
+    with pytest.raises(Conflict, match=f"stop {window} instead"):
+        await office.admin.stop(closing)
     await office.admin.stop(window, descendants=True)
     await end(office, window, state="stopped")
     await end(office, closing)

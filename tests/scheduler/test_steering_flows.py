@@ -176,3 +176,11 @@ async def test_a_rerun_that_failed_under_a_new_time_is_what_the_date_still_owes(
     desk.outcomes = {}
     await desk.do(desk.admin.run_flow("load", MONDAY))
     assert (desk.done[0], desk.done[-1], await desk.alerts()) == ("load 03-01", "pay 03-01", {})
+
+
+@embedded
+async def test_times_that_people_give_for_a_step_are_in_its_roots_zone(desk):
+    await desk.define(load={"zone": "America/Los_Angeles"}, risk={"zone": "Asia/Tokyo"})
+    assert [await desk.reader.zone(step) for step in ("pay", "risk")] == ["America/Los_Angeles", "Asia/Tokyo"]
+    await desk.until("03-02 02:00")
+    assert "2027-03-01 17:00 PST" in (await desk.reader.why("value"))["sentence"]

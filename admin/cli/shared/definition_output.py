@@ -76,6 +76,9 @@ def _print_change(change: answers.Change) -> None:
     if change["kind"] == "schedule":
         old = moment(change["next_before"], before.get("zone", "UTC")) or "none"
         new = moment(change["next_after"], after.get("zone", "UTC")) or "none"
+        if not after.get("when") and (after.get("after") or after.get("after_failure")):
+            new = "with the steps that it follows"
+            old = old if before.get("when") else new
         say(Styled(f"    next firing: {f'{old} -> {new}' if before and old != new else new}", "faint"))
 
 
