@@ -119,7 +119,7 @@ async def test_the_longest_names_work_and_stay_apart(observe, publish):
 
 
 @pytest.fixture
-def shielded(cluster, virtual_host):
+def shielded(cluster, virtual_host, broker_url):
     """A cluster has a hosted broker's policy, so it needs the one that docs/broker.md advises against that."""
     ours = {"pattern": r"^jobfabric\.", "priority": 100, "apply-to": "queues", "definition": {"overflow": "drop-head"}}
     with virtual_host.admin.policy(virtual_host.name, ours) if cluster else contextlib.nullcontext():

@@ -8,8 +8,8 @@ from tests.support.fabric import Fabric
 
 
 @pytest.fixture(scope="module")
-def other_broker_url(virtual_host):
-    with services.virtual_host() as host:
+def other_broker_url(virtual_host, cluster):
+    with services.virtual_host(cluster) as host:
         yield host.url
 
 

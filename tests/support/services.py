@@ -7,6 +7,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import threading
 from urllib.parse import unquote, urlsplit
 
 import docker
@@ -97,7 +98,7 @@ def virtual_host(cluster=None):
     with contextlib.ExitStack() as stack:
         if cluster:
             admin = Management(cluster[-1].management_url, rabbit.HOSTED_POLICY)
-            host = VirtualHost(",".join(node.url for node in cluster), admin)
+            host = ClusteredHost(",".join(node.url for node in cluster), admin)
         elif url := os.environ.get("JOBFABRIC_TEST_BROKER_URL"):
             host = VirtualHost(url, _admin_of(url))
         elif docker_answers():
@@ -111,7 +112,7 @@ def virtual_host(cluster=None):
         else:
             server = stack.enter_context(RabbitServer())
             host = VirtualHost(server.url, Ctl(server.ctl))
-        stack.callback(host.admin.delete, host.name)
+        stack.callback(lambda: host.admin.delete(host.name))
         yield host
 
 
@@ -139,6 +140,13 @@ class VirtualHost:
                     if name.startswith("jobfabric.observer."):
                         channel.queue_delete(name)
                 channel.exchange_delete("jobfabric.history")
+
+
+class ClusteredHost(VirtualHost):
+    def empty(self):
+        """Take a new one, since deleting a quorum queue takes five seconds while one of its nodes is down."""
+        threading.Thread(target=self.admin.delete, args=[self.name]).start()
+        self.__init__(self.url, self.admin)
 
 
 class Ctl:
