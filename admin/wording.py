@@ -70,7 +70,7 @@ def bulk_cautions(count: answers.BulkCount, action: str) -> list[str]:
         "Lost, so their work may be done already, or still be going on": states.get("lost"),
         "At work, so they will be cut short": states.get("running"),
         "Settled already, and in no open alert": count["settled"],
-        "Of paused schedules, so they will wait for the resume": count["paused"],
+        "Of a paused schedule or job, so they will wait for the resume": count["paused"],
     }
     said = [f"{heading}: {counted(number, 'run')}." for heading, number in cautions.items() if number]
     return said + [f"Not counted, as they {why}: {counted(n, 'run')}." for why, n in count["not_counted"].items()]

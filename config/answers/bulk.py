@@ -46,7 +46,7 @@ class BulkCount(TypedDict):
     jobs: dict[str, int]  # the ten with the most runs
     first_runs: list[str]  # the ids of the first ten
     settled: int  # have failed, but keep no alert open
-    paused: int  # would wait, once retried, until their schedules are resumed
+    paused: int  # would wait, once retried, until their schedule or job is resumed
     not_counted: dict[str, int]  # further runs that match but are not for this action, by the reason
 
 

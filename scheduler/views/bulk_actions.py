@@ -16,6 +16,7 @@ from ..store.bulk_actions import ROWS, BulkAction, Chosen, Stage, counted_runs, 
 from ..store.renames import SCHEDULE_TODAY
 from ..store.tables import bulk_actions, live, runs, undone
 from ..turn.steering import STRETCH
+from .job_pauses import pause_of
 from .matches import Matches
 from .paging import Number, PageRequest
 from .run_filter import RunFilter
@@ -51,16 +52,18 @@ def choose(view: View, action: str, outcome: str | None, wanted: RunFilter) -> S
     # A retry begins with what others follow. A stop begins with the followers, or the end of one would let the next go.
     rows.sort(key=lambda row: (row.follows, row.planned_at, row.number), reverse=action == "stop")
 
-    of_plan = Counter(view.key(row.schedule) for row in rows if row.schedule and action == "retry")
-    held = [plan for plan in records.plans.get(view.tx, of_plan).values() if plan.held]
-    named = next((plan for plan in held if plan.name == wanted.schedule), None)
+    retried = rows if action == "retry" else []
+    plans = records.plans.get(view.tx, {view.key(row.schedule) for row in retried if row.schedule})
+    held = {plan.name: plan for plan in plans.values() if plan.held}
+    named = held.pop(wanted.schedule or "", None)
+    paused_jobs = {job for job in {row.job for row in retried} if pause_of(view, job, view.now)}
     count: a.BulkCount = {
         "total": len(rows),
         "states": dict(Counter(row.state for row in rows).most_common()),
         "jobs": dict(Counter(row.job for row in rows).most_common(NAMED)),
         "first_runs": [row.id for row in rows[:NAMED]],
         "settled": sum(not row.undone and row.state in NOT_DONE for row in rows),
-        "paused": sum(of_plan[plan.key] for plan in held if plan is not named),
+        "paused": sum(row.schedule in held or row.job in paused_jobs for row in retried),
         "not_counted": dict(+left_out),
     }
     return Selection(count, states, list(_shares(rows)), named.pauses if named else 0)

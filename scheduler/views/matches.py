@@ -77,7 +77,8 @@ class Matches:
                 yield Part(table, conditions(view, table, each))
             elif each.trigger != Trigger.ENQUEUE:
                 for name in view.names_of(wanted.schedule):
-                    yield Part(table, [*conditions(view, table, each, name), *self._span_of_ids(table, name)], name)
+                    span = self._span_of_ids(table, name) if by_id and wanted.has_successes else ()
+                    yield Part(table, [*conditions(view, table, each, name), *span], name)
 
     def _span_of_ids(self, table: Table, name: str) -> Iterator[ColumnElement[bool]]:
         """The span of planned times, as one of ids."""

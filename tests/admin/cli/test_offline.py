@@ -57,7 +57,7 @@ def test_quick_commands_import_nothing_heavy(jobfabric, arguments, status):
     ("arguments", "status", "words"),
     [
         (["shedule"], 2, "did you mean 'schedule'"),
-        (["run", "cancel", "x"], 2, "choose from list, show, logs, stop"),
+        (["run", "cancel", "x"], 2, "choose from list, causes, show, logs, stop"),
         (["run", "resolve", "x", "--outcome", "failed"], 2, "give the outcome without --outcome, as in: jobfabric run"),
         (["run", "list", "--state", "failed,lots"], 2, "'lots' is not one of"),
         (["--json", "status"], 2, "put --json after"),
