@@ -23,9 +23,18 @@ if TYPE_CHECKING:
 PROGRESS_SECONDS = 0.3
 
 
-@command(examples=["apply schedules.toml --dry-run", "apply billing/*.toml --source billing --prune"])
+@command(
+    examples=[
+        "apply schedules.toml --dry-run",
+        "apply schedules.toml --check",
+        "apply billing/*.toml --source billing --prune",
+    ]
+)
 @click.argument("files", metavar="FILE...", type=FILE, nargs=-1)
 @dry_run_option
+@click.option(
+    "--check", is_flag=True, help="As --dry-run, and exit with 1 if anything differs from the files, edits included."
+)
 @click.option("--prune", is_flag=True, help="Remove what the same source applied earlier and now lacks.")
 @click.option(
     "--allow-empty",
@@ -42,7 +51,7 @@ PROGRESS_SECONDS = 0.3
 @again_option
 @stop_running_option
 @json_option
-def apply(files: tuple[str, ...], source: str | None, prune: bool, as_json: bool, **options: bool) -> None:
+def apply(files: tuple[str, ...], source: str | None, prune: bool, check: bool, as_json: bool, **options: bool) -> None:
     """Make calendars, schedules and blackouts as files define them.
 
     All of it is applied, or none. Pauses and edits survive it.
@@ -51,6 +60,7 @@ def apply(files: tuple[str, ...], source: str | None, prune: bool, as_json: bool
         raise click.UsageError("--allow-empty only has a meaning with --prune")
     if not files and not (source and options["allow_empty"]):
         raise click.UsageError("give at least one FILE")
+    options["dry_run"] |= check
     keys, by_file = read_sources(*files)
     if prune and not source and not all(Path(file).is_file() for file in files):
         raise click.UsageError("a pipe has no name to tell what it applied earlier; give --source with --prune")
@@ -69,6 +79,8 @@ def apply(files: tuple[str, ...], source: str | None, prune: bool, as_json: bool
     print_saved(saved, as_json, files=files, dry_run=options["dry_run"])
     if prune and not as_json and not any(change["action"] == "delete" for change in saved["changes"]):
         say(f"Nothing of {f'the source {source!r}' if source else ', '.join(files)} is left over to prune.")
+    if check and saved["differs"]:
+        raise ValueError("\n".join(["the fabric differs from the files", *saved["differences"]]))
 
 
 @contextmanager

@@ -183,6 +183,8 @@ class Saved(TypedDict):
     periods: list[Period]  # the gravest first
     more_periods: int  # beyond the 1,000 that are listed
     left: list[Left]
+    differences: list[str]  # from the definitions, that an `apply` leaves: edits, and what is not pruned
+    differs: bool  # it has changes or differences
     warnings: list[Problem]
     replanned: int  # schedules
 

@@ -66,8 +66,13 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
     hidden += _hidden_by_edits(SCHEDULE, (swap.new for swap in schedules))
     hidden += _hidden_by_edits(BLACKOUT, (swap.new for swap in blackouts))
     lifted = _leaving(draft, BLACKOUT, tenant, sources, set(given["blackouts"]))
+    unwanted = _leaving(draft, CALENDAR, tenant, sources, set(given["calendars"]))
+    differences = [
+        *_differences(CALENDAR, calendars, () if options.prune else unwanted),
+        *_differences(SCHEDULE, schedules, () if options.prune else leaving),
+        *_differences(BLACKOUT, blackouts, () if options.prune else lifted),
+    ]
     if options.prune:
-        unwanted = _leaving(draft, CALENDAR, tenant, sources, set(given["calendars"]))
         if not options.allow_empty:
             _refuse_to_empty(given, sources, [*leaving, *unwanted, *lifted])
         calendars += [Swap(old, None) for old in unwanted]
@@ -89,6 +94,7 @@ def apply(draft: Draft, tenant: str, keys: Mapping[str, Any], sources: Sources, 
     )
     _take_over(draft, tenant, sources, applied)
     saved.warnings = warnings[:MAX_PROBLEMS] + saved.warnings + hidden
+    saved.differences = differences[:MAX_PROBLEMS]
     taken_from = {swap.old.source or UNNAMED for swap in applied if swap.old}
     saved.left = still_firing(() if options.prune else leaving, applied=True)
     if not draft.scope.narrowed:
@@ -180,6 +186,19 @@ def _take_over(draft: Draft, tenant: str, sources: Sources, applied: Iterable[Sw
         earlier = sorted({each.source for entries in sections.values() for each in entries if each.source})
         counts = {section: len(entries) for section, entries in sections.items()}
         draft.record(tenant, "source.take_over", source, None, {"from": earlier, **counts})
+
+
+def _differences(kind: Kind[L], swaps: Iterable[Swap[L]], left_over: Iterable[L]) -> list[str]:
+    """What is not as the definitions say, even once they are applied."""
+    word, edited = kind.word, (swap.new for swap in swaps if swap.new and swap.new.edit)
+    return [
+        *(
+            f"an edit of the {word} {each.name} sets {', '.join(keys)}; `{word} reset {each.name}` drops it"
+            for each in edited
+            if (keys := each.edited())
+        ),
+        *(f"the {word} {each.name} has left its source; `apply --prune` removes it" for each in left_over),
+    ]
 
 
 def _hidden_by_edits(kind: Kind[L], applied: Iterable[L | None]) -> list[Problem]:

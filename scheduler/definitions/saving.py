@@ -24,6 +24,7 @@ class Saved:
     replanned: int  # schedules
     periods: list[Effect] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
 
 
 def save(

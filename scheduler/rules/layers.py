@@ -73,6 +73,12 @@ class Layered(msgspec.Struct, gc=False):
     def is_default_schedule(self) -> bool:
         return False
 
+    def edited(self) -> list[str]:
+        """The keys to which the edit gives a value that no other layer does."""
+        layers = self.layers()
+        edit, beneath = flatten(layers.pop("edit")), flatten(merge(*layers.values()))
+        return [name for name, value in edit.items() if name not in beneath or beneath[name] != value]
+
     def hidden(self) -> list[str]:
         """The keys of the definition that an edit overrides with another value, or takes away."""
         if not self.edit:

@@ -17,6 +17,7 @@ NAMES_SHOWN = 50
 
 def show_saved(saved: Saved) -> a.Saved:
     """A change that only moves a value from one layer or source to another is left out: no setting differs."""
+    changes = [change for change in saved.changes if change.before != change.after or change.renamed_from]
     return {
         "changes": [
             {
@@ -29,12 +30,13 @@ def show_saved(saved: Saved) -> a.Saved:
                 "next_before": instant(change.next_before),
                 "next_after": instant(change.next_after),
             }
-            for change in saved.changes
-            if change.before != change.after or change.renamed_from
+            for change in changes
         ],
         "periods": [_period(each) for each in saved.periods[:MAX_PERIODS]],
         "more_periods": len(saved.periods[MAX_PERIODS:]),
         "left": [_left(each) for each in saved.left],
+        "differences": saved.differences,
+        "differs": bool(changes or saved.differences),
         "warnings": [{"path": list(path), "message": message} for path, message in saved.warnings],
         "replanned": saved.replanned,
     }

@@ -7,15 +7,18 @@ from sqlalchemy import func, select
 
 from ...config import DefinitionError, ScheduleDefinition
 from ...config import answers as a
-from ...timetable import TimetableError
+from ...timetable import TimetableError, nearest
 from ..definitions.kinds import CALENDAR
 from ..definitions.tenants import Tenant
+from ..errors import NotFound
 from ..rules.coming import MAX_PASSED_OVER
 from ..rules.layers import Keys, Layered, decode_keys, merge
 from ..store import records, scoping, tables
 from ..store.plans import find_plan
 from .coming import Ahead
 from .view import View, from_json, instant
+
+SOURCES_NAMED = 10
 
 
 def layers(stored: Layered) -> a.Layers:
@@ -30,7 +33,7 @@ def layers(stored: Layered) -> a.Layers:
     }
 
 
-def export(view: View) -> a.Exported:
+def export(view: View, source: str | None = None) -> a.Exported:
     """A job's default schedule stays with the job: only what people have said about it is exported."""
     c = records.schedules.c
     schedules = select(c.name, c.job, c.base, c.edit).where(view.owns(c.key)).order_by(c.key)
@@ -38,6 +41,12 @@ def export(view: View) -> a.Exported:
     # A narrowed token could not apply them again.
     calendars = [] if view.scope.narrowed else records.calendars.where(view.tx, view.owns(records.calendars.c.key))
     blackouts = [] if view.scope.narrowed else records.blackouts.where(view.tx, view.owns(records.blackouts.c.key))
+    if source is not None:
+        known = {*view.tx.values(schedules.with_only_columns(c.source).order_by(None).distinct())}
+        _check_source(source, sorted(filter(None, known | {each.source for each in (*calendars, *blackouts)})))
+        schedules = schedules.where(c.source == source)
+        calendars = [each for each in calendars if each.source == source]
+        blackouts = [each for each in blackouts if each.source == source]
     exported: a.Exported = {
         "calendars": {each.name: each.settings() for each in sorted(calendars, key=lambda each: each.name)},
         "schedules": {
@@ -49,6 +58,14 @@ def export(view: View) -> a.Exported:
     if blackouts:
         exported["blackouts"] = {each.name: each.settings() for each in sorted(blackouts, key=lambda each: each.name)}
     return exported
+
+
+def _check_source(source: str, known: list[str]) -> None:
+    """An empty file in place of a refusal could later be applied, to prune."""
+    if source not in known:
+        some = ", ".join(map(repr, known[:SOURCES_NAMED])) + (" and more" if known[SOURCES_NAMED:] else "")
+        hint = nearest(source, known) or (f"; the sources are {some}" if known else "")
+        raise NotFound(f"nothing was applied by the source {source!r}{hint}")
 
 
 def replanning(view: View) -> a.Replanning:

@@ -168,8 +168,8 @@ class Reader:
     async def preview(self, keys: Keys, after: float, count: int = 10) -> a.Preview:
         return await self._read(definitions.preview, keys, datetime.fromtimestamp(after, UTC), count)
 
-    async def export(self) -> a.Exported:
-        return await self._read(definitions.export)
+    async def export(self, source: str | None = None) -> a.Exported:
+        return await self._read(definitions.export, source)
 
     async def replanning(self) -> a.Replanning:
         return await self._read(definitions.replanning)

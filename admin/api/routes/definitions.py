@@ -26,6 +26,7 @@ router = Router("definitions")
 MAX_SOURCE = 500
 
 SourceName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SOURCE, pattern=NO_NUL)]
+Source = Annotated[str | None, Field(min_length=1, max_length=MAX_SOURCE)]
 Again = Annotated[bool, Field(description="Run a firing that is moved although its period has had a run.")]
 First = Annotated[date, Field(alias="from")]
 Last = Annotated[date, Field(alias="to")]
@@ -62,7 +63,7 @@ def _take_files(body: a.Keys) -> FileSources:
 async def apply(
     caller: ScopedAdmin,
     body: Annotated[a.Keys, Body(APPLY_BYTES, "Definitions")],
-    source: Annotated[str | None, Field(min_length=1, max_length=MAX_SOURCE)] = None,
+    source: Source = None,
     prune: bool = False,
     allow_empty: bool = False,
     dry_run: bool = False,
@@ -89,9 +90,9 @@ async def apply(
 
 
 @router.get("/export")
-async def export(caller: ScopedViewer) -> a.Exported:
-    """The definitions with their edits on top, in the form that `apply` takes."""
-    return await caller.reader.export()
+async def export(caller: ScopedViewer, source: Source = None) -> a.Exported:
+    """The definitions with their edits on top, in the form that `apply` takes: all, or those of a `source`."""
+    return await caller.reader.export(source)
 
 
 @router.get("/replanning")

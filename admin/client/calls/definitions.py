@@ -32,9 +32,9 @@ class DefinitionCalls:
         return send("POST", "apply", body, **options, allow_empty=allow_empty, again=again)
 
     @call
-    def export(self) -> Steps[answers.Exported]:
-        """What `apply` and `create` have defined, with the edits on top."""
-        return get("export")
+    def export(self, *, source: str | None = None) -> Steps[answers.Exported]:
+        """What `apply` and `create` have defined, with the edits on top. With a `source`, only what that applied."""
+        return get("export", source=source)
 
     @call
     def replanning(self) -> Steps[answers.Replanning]:
