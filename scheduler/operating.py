@@ -283,12 +283,18 @@ class Operator:
         return removed._replace(settled=await self.scheduler.act(partial(acts.settle_missed, keys=removed.schedules)))
 
     async def pause_job(
-        self, name: str, *, note: str | None = None, until: float | None = None, all_tenants: bool = False
+        self,
+        name: str,
+        *,
+        note: str | None = None,
+        until: float | None = None,
+        all_tenants: bool = False,
+        replace: bool = True,
     ) -> bool:
         """Tells whether anything changed. Workers have by then handed back the attempts that they had not begun."""
         tenant = ALL_TENANTS if all_tenants else self.tenant
         changed = await self.scheduler.act(
-            lambda turn: job_pauses.pause_job(turn, tenant, self.actor, name, note, until)
+            lambda turn: job_pauses.pause_job(turn, tenant, self.actor, name, note, until, replace)
         )
         await call_back(self.scheduler, name)
         return changed

@@ -8,6 +8,12 @@ from ..rules.layers import Keys, Layered, merge
 Defaults = Callable[[Keys], Keys]
 
 
+def tell_all(old: Layered, new: Layered, before: Keys, after: Keys) -> bool:
+    """Whether the settings leave nothing for `sides` to add. It is quick, for the sake of a large `apply`."""
+    layered = old.edit or new.edit or old.is_default_schedule or new.is_default_schedule
+    return not layered and flatten(before).keys() == flatten(after).keys()
+
+
 def sides(old: Layered, new: Layered, defaults: Defaults) -> tuple[Keys, Keys]:
     """Their settings, with `origins` for the keys that pass from one layer to another, or to or from their default.
 

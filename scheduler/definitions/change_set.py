@@ -17,7 +17,7 @@ from ..rules.defaults import defaults
 from ..rules.layers import Keys, Layered, StoredBlackout, StoredSchedule
 from ..store import records
 from ..store.transaction import remembered
-from .auditing import sides
+from .auditing import sides, tell_all
 from .draft import Draft
 
 L = TypeVar("L", bound=Layered)
@@ -109,7 +109,7 @@ class ChangeSet:
             before, after = (each.settings() if each else None for each in (swap.old, swap.new))
             action = "create" if before is None else "delete" if after is None else "update"
             changes.append(change := Change(kind, swap.either.name, action, before, after))
-            if swap.old and swap.new:
+            if swap.old and swap.new and not tell_all(swap.old, swap.new, before or {}, after or {}):
                 before, after = sides(swap.old, swap.new, self._defaults)
             if swap.former and before and after:
                 change.action, change.renamed_from = "rename", swap.former.name

@@ -31,14 +31,17 @@ def pause(
     for old in _chosen(draft, tenant, name):
         was = old.paused
         if was and name and not replacing:
-            why = f": {was.note}" if was.note else ""
-            raise Conflict(f"{was.by} has paused it already{why}; that pause stays as it is")
+            raise paused_already(was.by, was.note)
         # Pausing everything must not put an end date on a pause that someone made for a reason of their own.
         if was and (name is None or (old.paused_until == until and note in (None, was.note))):
             continue
         changed.append(replace(old, pause=text, paused_until=until))
         draft.record(tenant, "schedule.pause", old.name, _audited(old), _audited(changed[-1]))
     return _store(draft, changed)
+
+
+def paused_already(by: str, note: str | None) -> Conflict:
+    return Conflict(f"{by} has paused it already{f': {note}' if note else ''}; that pause stays as it is")
 
 
 def resume(draft: Draft, tenant: str, name: str | None) -> list[str]:

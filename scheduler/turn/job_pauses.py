@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from ...broker.messages import Stop
 from ...timetable import nearest
+from ..definitions.pausing import paused_already
 from ..errors import Conflict, NotFound, Refused
 from ..rules.job_pauses import ALL_TENANTS, JobPause
 from ..rules.run import instant_text
@@ -12,14 +13,18 @@ from ..store.tables import SYSTEM_TENANT, key_of
 from .turn import Turn
 
 
-def pause_job(turn: Turn, tenant: str, actor: str, job: str, note: str | None, until: float | None) -> bool:
+def pause_job(
+    turn: Turn, tenant: str, actor: str, job: str, note: str | None, until: float | None, replacing: bool
+) -> bool:
     """Tells whether anything changed. The tenant may be `ALL_TENANTS`."""
     tx, key = turn.tx, key_of(tenant, job)
     if until is not None and until <= turn.now:
-        raise Refused(f"{instant_text(until)} has passed; pause until a later time")
+        raise Refused(f"{instant_text(until)} has passed; pause until a later time", "until")
     old = job_pauses.in_force(tx).get(key)
     if old is None:
         check_job(turn, tenant, job)
+    elif not replacing:
+        raise paused_already(old.paused_by, old.note)
     elif old.until == until and note in (None, old.note):
         return False
     new = JobPause(key, actor, turn.now, note or (old.note if old else None), until)

@@ -25,10 +25,14 @@ class JobResumeRequest(Fields):
 
 
 class JobPauseRequest(JobResumeRequest):
-    """`until` is an instant, a time of day in UTC, or a duration from now. `all_tenants` is for a system admin."""
+    """`until` is an instant, a time of day in UTC, or a duration from now. `all_tenants` is for a system admin.
+
+    With `replace` false, a job that is paused already is a conflict, and keeps its note and its end.
+    """
 
     note: Text | None = None
     until: Name | None = None
+    replace: bool = True
 
 
 class QueueChange(Fields):
@@ -70,10 +74,12 @@ def _read_max_wait(text: str) -> float | None:
 
 @router.post("/jobs/{name:.+}/pause")
 async def pause_job(caller: JobOperator, name: str, body: JobPauseRequest) -> a.JobPaused:
-    """Its runs wait, whoever asks for them, and those that have begun go on. Pausing it again changes nothing."""
+    """Its runs wait, whoever asks for them, and those that have begun go on. Another end replaces the last."""
     _check_reach(caller, body)
     until = read_instant("until", body.until, caller.scheduler.now(), ahead=True) if body.until else None
-    changed = await caller.operator.pause_job(name, note=body.note or None, until=until, all_tenants=body.all_tenants)
+    changed = await caller.operator.pause_job(
+        name, note=body.note or None, until=until, all_tenants=body.all_tenants, replace=body.replace
+    )
     return await caller.reader.job_paused(name, changed, body.all_tenants)
 
 

@@ -61,5 +61,7 @@ def test_a_pause_that_is_replaced_or_ended_is_kept_and_can_be_spared(client, htt
     assert refusal.status_code == 409 and "ada has paused it already: audit" in refusal.text
     client.pause("crash", note="done soon", until="2099-01-01")
     assert latest(client) == [("note", "audit", "done soon"), ("until", "none", "2099-01-01T00:00:00Z")]
+    client.pause_job("shop/crash", note="audit")
+    assert http.post("jobs/shop/crash/pause", json={"until": "10m", "replace": False}).status_code == 409
     client.resume("crash")
     assert ("note", "done soon", "") in latest(client)
