@@ -49,6 +49,7 @@ DEFINITIONS = {
 PAGES = """
 / /inbox /inbox?closed=true /audit /registry /registry/bench/job-0 /workers /reference /tenants /tokens /channels
 /schedules /schedules?search=9999 /schedules?search=nothing /schedules?state=running /schedules?calendar=weekdays
+/queues /queues/bench/job-20
 /new/schedule /schedules/busy /schedules/busy/configuration /schedules/busy/history /calendars /calendars/weekdays
 /runs /runs?state=unfinished /runs?state=unsuccessful /runs?schedule=busy /runs?job=bench/job-20 /runs/bench.job-20@17
 /runs?param=customer=7 /runs?error=refused /runs?undone=true /runs?param=region=eu&state=unsuccessful
@@ -140,6 +141,8 @@ def calls(client: Client) -> dict[str, Callable[[], object]]:
         "status": client.status,
         "overview": client.overview,
         "jobs": client.jobs,
+        "queues": client.queues,
+        "queue": lambda: client.queue("bench/job-20"),
         "workers": client.workers,
         "calendars": client.calendars,
         "calendar": lambda: client.calendar("weekdays"),

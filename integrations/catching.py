@@ -1,8 +1,7 @@
 """What the `jobfabric` fixture gives: enqueues are kept in a list, and run in the test's own thread."""
 
 import socket
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -11,6 +10,7 @@ import msgspec
 
 from ..broker.messages import MAX_PARAMS_BYTES, Carried, encode
 from ..config import Definitions, ScheduleDefinition, calendar_stack, load_definitions
+from ..scheduler.rules.flows import SEVERAL
 from ..scheduler.rules.policy import make_policy
 from ..scheduler.rules.transitions import MAX_RETRY_DELAY
 from ..timetable import nearest
@@ -23,6 +23,7 @@ from ..workers.plugin.places import Place
 from ..workers.plugin.values import to_json
 from ..workers.testing import JobRun, run_job
 from . import rollbacks
+from .caught_runs import CaughtRun, Rates, Waits, add_steps
 from .outbox.rows import as_waiting
 
 if TYPE_CHECKING:
@@ -31,44 +32,19 @@ if TYPE_CHECKING:
 MAX_ATTEMPTS = 100_000  # in one call, after which jobs are taken to be enqueueing each other without end
 
 
-@dataclass
-class CaughtRun:
-    """A run that was asked for, or that a schedule made. `attempts` holds what `run_job` gave for each."""
-
-    id: str
-    job: str
-    params: dict[str, Any]
-    at: datetime
-    options: dict[str, Any] = field(default_factory=dict)  # those of `using` that were given, but for its time
-    tenant: str = "default"
-    schedule: str | None = None
-    business_date: date | None = None
-    state: str = "waiting"
-    attempts: list[JobRun] = field(default_factory=list, repr=False)
-    due_at: datetime | None = field(default=None, repr=False)  # of its next attempt, if that is not its first
-    parent: str | None = None  # the run that enqueued it, unless it is detached
-    then: str | None = None
-    rolled_back: Callable[[], bool] = field(default=lambda: False, repr=False)
-
-    @property
-    def key(self) -> str | None:
-        return self.options.get("key")
-
-    @property
-    def result(self) -> Any:
-        return self.attempts[-1].result if self.attempts else None
-
-
 class Catcher:
-    """Stands in for the fabric. It honours keys, delays, priorities, retries and fan-in, and runs one job at a time.
+    """Stands in for the fabric. It honours keys, delays, priorities, retries, fan-in and flows.
 
-    Its clock stands still at `now` until the test moves it. `secrets` are those that jobs may read.
+    It runs one job at a time, so every lock and concurrency holds, and with `paced` so do jobs' rates. Its clock stands
+    still at `now` until the test moves it. `secrets` are those that jobs may read.
     """
 
     def __init__(self) -> None:
         self.now = datetime.now(UTC)
         self.secrets: dict[str, str] = {}
+        self.paced = False
         self._runs: dict[tuple[str, str], CaughtRun] = {}  # by tenant and id
+        self._waits, self._rates = Waits(self._runs), Rates()
         self._groups: list[JobGroup] = []
         self._called: dict[str, Job[..., Any]] = {}
         self._files: list[str | PathLike[str]] = []
@@ -131,31 +107,31 @@ class Catcher:
         self._fire(end)
         done: dict[int, CaughtRun] = {}
         for _ in range(MAX_ATTEMPTS):
+            self._waits.skip_the_needless()
             due = [run for run in self._runs.values() if run.state == "waiting" and _due(run) <= end]
-            if not (due := [run for run in due if not run.rolled_back() and self._may_go_on(run)]):
+            due = [run for run in due if not run.rolled_back() and self._waits.may_go_on(run)]
+            if not (due := [run for run in due if self._start_of(run) <= end]):
                 self.now = end
                 return list(done.values())
-            run = min(due, key=lambda run: (max(_due(run), self.now), -run.options.get("priority", 0)))
-            self.now, done[id(run)] = max(_due(run), self.now), run
+            run = min(due, key=lambda run: (self._start_of(run), -run.options.get("priority", 0)))
+            self.now, done[id(run)] = self._start_of(run), run
             outcome = self.attempt(run)
             if check and run.state not in ("waiting", "succeeded", "skipped"):
                 raise AssertionError(f"{run.job} ended as {run.state}: {outcome.reason}\n{outcome.stack or ''}")
         raise AssertionError(f"runs are still due after {MAX_ATTEMPTS:,} attempts; does a job enqueue itself?")
 
-    def _may_go_on(self, run: CaughtRun) -> bool:
-        ids, always = [*run.options.get("after", ()), *([run.parent] if run.then else [])], run.then == "always"
-        for other in (self._runs.get((run.tenant, id_ or "")) for id_ in ids):
-            if other is None or other.state == "waiting" or not (always or other.state == "succeeded"):
-                return False
-            family = self._family(other, with_then=not run.then)
-            done = (each.state != "waiting" if always else each.state in ("succeeded", "skipped") for each in family)
-            if (run.then or run not in family) and not all(done):
-                return False
-        return True
+    def signal(self, name: str, day: date | str, *, tenant: str = "default") -> None:
+        """Give a flow's signal for a business date. What waits for it goes on at the next `run` or `advance`."""
+        self._waits.signals.add((tenant, name, date.fromisoformat(str(day))))
 
-    def _family(self, run: CaughtRun, with_then: bool = True) -> list[CaughtRun]:
-        own = (each for each in self._runs.values() if each.parent == run.id and (with_then or not each.then))
-        return [member for child in own for member in (child, *self._family(child))]
+    def approve(self, run: CaughtRun) -> None:
+        if not run.needs_approval or run.state != "waiting":
+            raise ValueError(f"run {run.id} does not wait for approval")
+        run.needs_approval = False
+
+    def _start_of(self, run: CaughtRun) -> datetime:
+        at = max(_due(run), self.now)
+        return self._rates.next_start(self._job(run.job), run, at) if self.paced else at
 
     def attempt(self, run: CaughtRun) -> JobRun:
         """Make one attempt of a run now, due or not."""
@@ -166,12 +142,14 @@ class Catcher:
             each.at for each in self._runs.values() if each.schedule == run.schedule and each.state == "succeeded"
         ]
         awaited = [self._runs[key] for id_ in run.options.get("after", ()) if (key := (run.tenant, id_)) in self._runs]
-        followed = self._family(self._runs[run.tenant, run.parent], False) if run.then and run.parent else None
+        followed = self._waits.family(self._runs[run.tenant, run.parent], False) if run.then and run.parent else None
         children = [
             Child(each.id, each.job, each.state, each.attempts[-1].reason if each.attempts else None, each.result)
             for each in followed or ()
         ]
         run.state = "running"
+        if self.paced:
+            self._rates.note_start(job, run, self.now)
         outcome = run_job(
             job,
             run.params,
@@ -179,11 +157,12 @@ class Catcher:
             attempt=len(run.attempts) + 1,
             tenant=run.tenant,
             schedule=run.schedule,
-            trigger="schedule" if schedule else "enqueue",
+            trigger=("schedule" if schedule.when else "chain") if schedule else "enqueue",
             planned_at=run.at,
             business_date=run.business_date,
             last_success=max(earlier, default=None) if schedule else None,
-            results={each.id: each.result for each in awaited},
+            results={each.id: each.result for each in awaited}
+            | {str(each.schedule): each.result for each in run.after},
             children=None if followed is None else children,
             calendar=calendar,
             calendars=calendar_stack(calendar, self._definitions.calendars) if calendar else None,
@@ -201,6 +180,8 @@ class Catcher:
             run.state, run.due_at = "waiting", self.now + timedelta(seconds=pause)
         elif run.state == "snoozed":
             run.state, run.due_at = "waiting", self.now + timedelta(seconds=outcome.retry_after or 0)
+        for name, day in outcome.signals:
+            self.signal(name, day, tenant=run.tenant)
         for asked in outcome.enqueues:
             child = CaughtRun(asked.id, asked.job, asked.params, asked.at or self.now, asked.options, run.tenant)
             detached = asked.options.get("detached", bool(asked.at or asked.options.get("replace")))
@@ -244,16 +225,19 @@ class Catcher:
         return run.id
 
     def _fire(self, end: datetime) -> None:
-        for name, schedule in self._schedules().items() if end > self.now else ():
+        schedules, fired = self._schedules() if end > self.now else {}, []
+        for name, schedule in schedules.items():
             calendar = self._definitions.calendar(schedule.calendar) if schedule.calendar else None
             timetable = schedule.timetable(calendar) if schedule.enabled is not False else None
             for firing in timetable.firings(self.now) if timetable and schedule.job else ():
                 if firing.at > end:
                     break
-                at = firing.at.astimezone(UTC)
-                run = CaughtRun(f"{name}@{at:%Y%m%dT%H%M%SZ}", str(schedule.job), dict(schedule.params or {}), at)
-                run.schedule, run.business_date = name, firing.business_date
-                self._keep(run)
+                at, often = firing.at.astimezone(UTC), timetable and timetable.cadence == SEVERAL
+                fired.append(
+                    CaughtRun.of(name, schedule, at, firing.business_date, at if often else firing.business_date)
+                )
+        for run in add_steps(schedules, list(self._runs.values()), fired):
+            self._keep(run)
 
     def _schedules(self) -> dict[str, ScheduleDefinition]:
         """Those of the files, over the jobs' own."""

@@ -7,7 +7,7 @@ from sqlalchemy import create_engine
 from sqlalchemy.orm import Session
 
 from jobfabric.admin import AsyncClient, Client, Unreachable, embedded
-from jobfabric.workers import Context, JobGroup, Retry, RunFailed
+from jobfabric.workers import Context, JobGroup, Limit, Retry, RunFailed
 from tests.integrations.shop import fan_out_async, refuse, sync_customer
 
 office = JobGroup("office")
@@ -119,3 +119,54 @@ def test_what_a_session_rolls_back_is_not_enqueued(jobfabric):
         session.rollback()
         job.enqueue(5)
     assert [run.params["customer"] for run in jobfabric.enqueued()] == [1, 2]
+
+
+batch = JobGroup("batch")
+FLOW = """
+[schedules]
+load = { job = "batch/step", when = "at 17:00", zone = "UTC", signals = ["file"] }
+value = { job = "batch/step", after = ["load"], params = { fails_on = 2 } }
+pay = { job = "batch/step", after = ["value"], approval = true }
+unwind = { job = "batch/step", after_failure = ["value", "pay"] }
+report = { job = "batch/step", when = "at 09:00", zone = "UTC", after = ["load"] }
+"""
+
+
+@batch.job
+def step(ctx: Context, fails_on: int = 0) -> list:
+    assert ctx.business_date.day != fails_on
+    return [ctx.business_date.day, {name: result[0] for name, result in ctx.results.items()}]
+
+
+@batch.job(limits=[Limit(rate="1/m", per="customer")])
+def call(customer: int) -> None: ...
+
+
+def test_a_flow_waits_for_its_steps_signals_and_approvals(jobfabric, tmp_path):
+    def states(day):
+        return {run.schedule: run.state for run in jobfabric.enqueued() if run.business_date.day == day}
+
+    (tmp_path / "flow.toml").write_text(FLOW)
+    jobfabric.now = datetime(2027, 3, 1, 12, tzinfo=UTC)
+    jobfabric.load(batch)
+    jobfabric.apply(tmp_path / "flow.toml")
+    assert jobfabric.advance("1d") == []
+    jobfabric.signal("file", "2027-03-01")
+    results = {run.schedule: run.result for run in jobfabric.run()}
+    assert results == {"load": [1, {}], "value": [1, {"load": 1}], "report": [2, {"load": 1}]}
+    jobfabric.approve(next(run for run in jobfabric.enqueued() if run.schedule == "pay"))
+    jobfabric.run()
+    assert states(1) == {"load": "succeeded", "value": "succeeded", "pay": "succeeded", "unwind": "skipped"}
+
+    jobfabric.signal("file", date(2027, 3, 2))
+    jobfabric.advance("6h", check=False)
+    assert [states(2)[name] for name in ("value", "pay", "unwind")] == ["failed", "waiting", "succeeded"]
+
+
+def test_rates_hold_when_it_is_paced(jobfabric):
+    jobfabric.load(batch)
+    jobfabric.paced = True
+    for customer in (7, 7, 7, 8):
+        call.enqueue(customer=customer)
+    rounds = jobfabric.run(), jobfabric.advance("59s"), jobfabric.advance("2s"), jobfabric.advance("1h")
+    assert [[run.params["customer"] for run in each] for each in rounds] == [[7, 8], [], [7], [7]]

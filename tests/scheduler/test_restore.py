@@ -397,3 +397,18 @@ async def test_a_step_that_is_carried_over_obeys_the_backups_names_and_a_later_p
         await office.admin.approve(pay := "pay@20270301T110000Z")
         await office.work()
         assert (office.begun, (await office.reader.run(pay))["waiting_for"]) == ([], "pause")
+
+
+@embedded
+async def test_a_job_that_was_paused_after_the_backup_stays_paused(site):
+    async with site.open() as office:
+        await office.schedule("at 15:00")
+        await site.back_up()
+        await office.admin.pause_job("g/j", note="audit")
+    await site.restore()
+    async with site.open() as office:
+        await office.until("03-01 15:01")
+        assert (office.times(), (await office.reader.job("g/j"))["pause"]["note"]) == ([], "audit")
+        await office.admin.resume_job("g/j")
+        await office.work()
+        assert len(office.times()) == 1
