@@ -68,8 +68,7 @@ async function send(form, counting) {
   const message = "dismissed" in answer ? dismissal(answer) : done;
   noteConsequences(answer, path);
   if (go !== undefined) {
-    // A dialog has said that what is not saved will be lost. To ask now would be too late: the change is made.
-    for (const each of form.closest("dialog") ? document.forms : [form]) delete each.dataset.dirty;
+    for (const each of document.forms) delete each.dataset.dirty; // to ask now would be too late: the change is made
     toastOnNextPage(message);
     if (go) location.assign(fill(go, { ...values, ...answer }));
     else location.reload();
@@ -105,11 +104,17 @@ async function whileLocked(form, work) {
   }
 }
 
+/** A form that leads to another page takes away what is unsaved in the others. A dialog has said so by itself. */
+function mayLeave(form) {
+  const discards = "go" in form.dataset && !form.closest("dialog, [data-dirty]") && document.querySelector("[data-dirty]");
+  return !discards || window.confirm("What you have changed on this page and not saved will be lost.");
+}
+
 async function onSubmit(event) {
   const form = event.target;
   if (!form.dataset.api) return;
   event.preventDefault();
-  if (form.inert) return;
+  if (form.inert || !mayLeave(form)) return;
   try {
     await whileLocked(form, async () => {
       if ((await pending.get(form)) === false) return toast("Nothing was saved, since your last click did not take.", { failure: true });
