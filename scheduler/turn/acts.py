@@ -12,10 +12,11 @@ from ..flows import FlowRecords
 from ..rules import one_offs
 from ..rules.firing import Fired, apply_overlap
 from ..rules.flows import SEVERAL, Firing, current
+from ..rules.holds import is_held_back
 from ..rules.moves import timetable_number
 from ..rules.plan import Plan, hold_for_flow, local_date
 from ..rules.run import STAMP_CHARS, Origin, Run, instant_text, run_id
-from ..rules.states import State, Trigger
+from ..rules.states import Hold, State, Trigger
 from ..store import audit, flows, plans, runs, undone
 from ..store.runs import find_run
 from ..store.tables import key_of
@@ -57,11 +58,17 @@ def run_now(
     return run.id
 
 
-def dated_run(turn: Turn, requested: Requested, actor: str, day: date, stored: bool) -> Run:
-    """A root's run for a date that the clock has not fired. Unlike other manual runs, it waits as the clock's would."""
+def dated_run(turn: Turn, requested: Requested, actor: str, day: date, *, named: bool, stored: bool) -> Run:
+    """A root's run for a date that the clock has not fired. Unlike other manual runs, it waits as the clock's would.
+
+    It goes past a pause only if the person has `named` this root.
+    """
     run = _manual_run(turn, requested, actor, {}, day)
     run.policy = replace(run.rules.waiting_as(requested.plan.rules), overlap="queue").to_text()
     hold_for_flow(run)
+    run.past_pause = requested.plan.past_pause(named)
+    if not run.is_held and is_held_back(requested.plan, run):
+        run.hold = Hold.PAUSE
     if stored:
         _store_manual(turn, requested, run, day, force=False)
     else:

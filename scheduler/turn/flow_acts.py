@@ -163,7 +163,9 @@ def run_ahead(turn: Turn, request: Backfill) -> Backfilled:
     elif run:
         advance.reopen(run, asked.reason, asked)
     else:
-        run = acts.dated_run(turn, requested, request.actor, request.day, stored=not request.dry_run)
+        run = acts.dated_run(
+            turn, requested, request.actor, request.day, named=asked.named == key, stored=not request.dry_run
+        )
         asked.runs.append(run.id)
         found.add(run)
     advance.firing(key, firing)

@@ -184,3 +184,13 @@ async def test_times_that_people_give_for_a_step_are_in_its_roots_zone(desk):
     assert [await desk.reader.zone(step) for step in ("pay", "risk")] == ["America/Los_Angeles", "Asia/Tokyo"]
     await desk.until("03-02 02:00")
     assert "2027-03-01 17:00 PST" in (await desk.reader.why("value"))["sentence"]
+
+
+@embedded
+async def test_a_date_that_is_run_ahead_passes_only_the_pause_of_the_step_that_is_named(desk):
+    await desk.define('[schedules]\na.when = "at 11:00"\nb.when = "at 17:00"\nboth.after = ["a", "b"]')
+    await desk.admin.pause(None)
+    await desk.do(desk.admin.run_flow("a", MONDAY))
+    assert desk.done == ["a 03-01"]
+    await desk.do(desk.admin.resume(None))
+    assert desk.done == ["b 03-01", "both 03-01"]
