@@ -252,7 +252,7 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
     backlog = plan.lag == BACKLOG
     # While its job is paused, a firing that no later one makes up for waits behind the others, and is not skipped.
     paused = bool(unfinished) and rules.overlap == "skip" and moment.is_paused(plan.tenant, plan.job)
-    is_owed = rules.cadence != "several a day"
+    is_owed = (paused or backlog) and rules.overlap == "skip" and rules.cadence != "several a day"
     plan.lag = ON_TIME
     for _ in range(FIRINGS_ON_EDIT if moment.editing else FIRINGS_AT_ONCE):
         if plan.next_at is None or plan.next_at > due:
@@ -260,7 +260,7 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
         firing = int(plan.next_at)
         # Under `allow`, many runs at once are what was asked for, unless they are making up for lost time.
         behind = rules.overlap == "allow" and (course.next_after(firing) or due + 1) <= due
-        queues = rules.overlap == "queue" or _behind_backfill(unfinished) or (paused and is_owed)
+        queues = rules.overlap == "queue" or _behind_backfill(unfinished) or is_owed
         if len(unfinished) >= BACKLOG_RUNS and (queues or behind) and not moment.editing:
             plan.lag, plan.look_at = BACKLOG, None
             return
@@ -269,7 +269,7 @@ def _fire_due(plan: Plan, course: Course, unfinished: list[Unfinished], due: flo
         if move and _skip(run, course, firing, moment.now):
             out.runs.append(run)
         else:
-            if (move and move.kept) or (paused and is_owed):  # no firing that was put beside it may displace it
+            if (move and move.kept) or is_owed:  # no firing that was put beside it may displace it
                 queue_if_overlapping(run)
             if paused:  # whoever paused the job has decided on these skips, so they add up to no alert
                 plan.skips = 0

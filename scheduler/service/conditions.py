@@ -28,7 +28,7 @@ def find_changes(tx: Tx, catalog: Catalog, lease: float) -> tuple[list[Alert], l
     """The conditions that have begun, and the alerts of those that have ended."""
     active = alerts.active_conditions(tx)
     state, heads = fabric.state(tx), waiting.ask_scan(tx).get().heads
-    found = [*_unserved(tx, catalog, lease, state, heads, active), *_backlogs(tx, state), *_stale(tx)]
+    found = [*_unserved(tx, catalog, lease, state, heads, active), *_backlogs(tx, state, active), *_stale(tx)]
     found += _running_out(tx, catalog)
     found += [*_behind(tx), *_without_carrier(tx, catalog, active)]
     present = {alert.identity: alert for alert in found}
@@ -95,9 +95,9 @@ def _behind(tx: Tx) -> Iterator[Alert]:
         )
 
 
-def _backlogs(tx: Tx, state: FabricState) -> Iterator[Alert]:
+def _backlogs(tx: Tx, state: FabricState, active: Container[tuple[str, str]]) -> Iterator[Alert]:
     for plan in plans.in_backlog(tx):
-        if read_pauses(state.paused).end(plan.tenant, plan.job) > tx.now:
+        if read_pauses(state.paused).end(plan.tenant, plan.job) > tx.now and (plan.key, "backlog") not in active:
             continue
         why = f"Its firings since {instant_text(plan.next_at or 0)} still wait, and are being worked off in order"
         yield Alert(plan.tenant, "backlog", plan.name, why, channels=plan.rules.notify)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from ..catalog import Catalog
+from ..errors import Contention, StoreError
 from ..rules.lanes import read_lane
 from ..store import backlog, tallies
 from ..store.database import Database
@@ -32,10 +33,16 @@ class Tallier:
             self._gathered.append((taken.turn.tx.now, durations))
 
     async def store(self) -> None:
+        """It raises nothing, since the figures can also be read from a database that takes no writes."""
         async with self._storing:
             gathered, self._gathered = self._gathered, []
-            if gathered:
-                await self._database.parallel(partial(_add_durations, gathered=gathered))
+            try:
+                if gathered:
+                    await self._database.parallel(partial(_add_durations, gathered=gathered))
+            except Contention:  # after any other error it may have been committed
+                self._gathered += gathered
+            except StoreError:
+                pass
 
     async def count_waiting(self) -> None:
         if counts := await self._database.read(self._count):

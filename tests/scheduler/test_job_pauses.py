@@ -8,6 +8,7 @@ import pytest
 from jobfabric.broker.messages import JobSpec, Update
 from jobfabric.config.limits import Limit
 from jobfabric.scheduler import Conflict, NotFound, Refused, Request
+from jobfabric.scheduler.rules import firing
 from jobfabric.scheduler.service import recalling
 from jobfabric.scheduler.views import Reader
 from tests.scheduler.office import embedded
@@ -85,6 +86,21 @@ async def test_days_without_a_worker_miss_nothing_and_raise_no_alert(office):
     await fabric.admin.resume_job("g/j")
     assert await fabric.alerts() == {}
     assert [id_ for id_ in await worker.work_off() if "daily" in id_] == [f"daily@2027030{n}T100000Z" for n in "123"]
+
+
+@embedded
+async def test_daily_firings_that_a_long_pause_has_left_behind_the_cursor_all_run(scripted, monkeypatch):
+    monkeypatch.setattr(firing, "BACKLOG_RUNS", 2)
+    worker = await scripted.worker()
+    await scripted.schedule(when="at 10:00", zone="UTC")
+    await scripted.admin.pause_job("g/j")
+    for day in range(5):
+        await scripted.outage_until(TEN + day * 86400 - 3)
+        await scripted.go_to(TEN + day * 86400 + 1)
+    assert await scripted.alerts() == {}
+    await scripted.admin.resume_job("g/j")
+    await scripted.go_to(scripted.now + 2, working=worker)
+    assert await scripted.states() == ["succeeded"] * 5
 
 
 async def test_starts_that_have_not_begun_are_called_back_and_not_sent_again(scripted):

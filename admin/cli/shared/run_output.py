@@ -1,10 +1,12 @@
 """Printing runs and their events."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ....config import answers
+from ...client.errors import ApiError
 from ...wording import counted, lock_sentence
 from .output import Styled, cell_text, print_json, print_table, say, state, warn
 from .times import moment, span
@@ -75,11 +77,11 @@ def report_start(client: "Client", run_id: str, wait: bool, as_json: bool) -> No
     """Print the id of a run that was just asked for; with `wait`, also how it ended."""
     if not as_json:
         say(run_id)
-    found = client.run(run_id)
-    if as_json and not wait:
-        print_json(found)
-    if found["waiting_for"] == "pause":
-        warn(f"the run waits: {found['reason']}")
+    elif not wait:
+        print_json(client.run(run_id))
+    with suppress(ApiError):  # the run is made, whether or not it can be read
+        if (found := client.run(run_id))["waiting_for"] == "pause":
+            warn(f"the run waits: {found['reason']}")
     if wait:
         ended = client.wait(run_id)
         if as_json:
