@@ -93,11 +93,12 @@ def test_a_stream_goes_on_from_the_bookmark_of_the_last_release(here, flushed):
 
 def test_offsets_that_the_broker_uses_itself_are_no_dropped_messages(here, flushed):
     here.declare("in", "stream", stream_max_segment_size_bytes=200)  # each message opens a segment
-    with window(activate, **NUMBERS) as future:
-        for goal in (1, 2, 3):
-            here.send("in", json.dumps("x" * 200))
+    for goal in (1, 2, 3):  # a window for each, since RabbitMQ 4.2 may hang up on a reader when a segment opens
+        here.send("in", json.dumps("x" * 200))
+        eventually(lambda goal=goal: len(list(here.node.folder.glob(f"data/**/{here.name}_in_*/*.segment"))) >= goal)
+        with window(activate, **NUMBERS) as future:
             eventually(lambda goal=goal: flushed() == goal)
-    assert (future.result().stack, future.result().log) == (None, "")
+        assert (future.result().stack, future.result().log) == (None, "")
 
 
 def test_a_window_fails_if_the_stream_dropped_messages_unread(here, flushed):

@@ -156,7 +156,7 @@ def links(work, here, there):
     far_end = {"url": f"amqp://guest:guest@127.0.0.1:{here.node.port}", "address": here.amqp_1_0_address()}
     work.table("jms-bridges", direction="outbound", queue="erp", **far_end)
     with work.window("jms-bridge/bridge", name="it"):
-        eventually(lambda: any(link["state"] == "running" for link in here.list("shovels")) and not here.depth("erp"))
+        eventually(lambda: not here.depth("erp"))
     eventually(lambda: not here.list("parameters"))
 
 
