@@ -37,11 +37,14 @@ SMALL = {
     "wakes",
     "channels",
     "blackouts",
+    "job_pauses",
+    "max_waits",
 }
 # Words of the statements that may read much, since they are rare.
 RARE = (
     "pg_stat_activity",
     "alerts.last_at >=",  # when a channel is deleted with notices waiting
+    "alerts.recipient = $3",  # when a person dismisses all alerts, which PostgreSQL 18 reads by their tenant
     "live.ready_at > $1 FOR UPDATE",  # once after an outage
     "sessions.seen_at >= $1",  # for a firing whose worker has not been heard from since
 )
