@@ -3,7 +3,8 @@
     python -m benchmarks.bulk [--url postgresql://postgres@127.0.0.1/postgres] [--runs 100000] [--schedules 0]
 
 With a URL it makes a database and a virtual host of its own, and otherwise it runs embedded. The runs are enqueued, or
-with `--schedules` so many of them are the firings of one schedule each. The exit status is 1 if a command takes 20 s.
+with `--schedules` so many of them are the firings of one schedule each. A worker does the retried runs meanwhile.
+The exit status is 1 if a command takes 20 s.
 """
 
 import argparse
@@ -22,13 +23,15 @@ GOAL_SECONDS = 20
 PATIENCE = 600
 
 PLUGIN = """
-from jobfabric.workers import JobGroup
+from pathlib import Path
+from jobfabric.workers import Fail, JobGroup
 
 bench = JobGroup("bench")
 
 @bench.job
 async def work(order: int = 0) -> None:
-    raise ConnectionError(f"the bank answered 503 for order {order}")
+    if not Path("mended").exists():
+        raise Fail(f"the bank answered 503 for order {order}")
 
 @bench.job(when="every 1s")
 async def tick() -> None: ...
@@ -59,25 +62,18 @@ def timed(commands: Commands, scheduler: psutil.Process, line: str) -> float:
 def measure(commands: Commands, runs: int, schedules: int) -> float:
     scheduler = psutil.Process(commands.start_fabric(commands.write("bench_jobs.py", PLUGIN))[0].pid)
     with commands.client() as client:
-
-        def until_all_have_failed() -> None:
-            def done() -> bool:
-                waiting = client.count_runs(job="bench/work", state=["waiting", "starting", "running"])["total"]
-                return not waiting and client.status()["undone"].get("failed") == runs
-
-            eventually(done, PATIENCE, interval=2)
-
         eventually(lambda: "bench/work" in [job["name"] for job in client.jobs()])
         when = f"once {datetime.now(UTC) + timedelta(seconds=5 + schedules / 2000):%Y-%m-%d %H:%M:%S}"
         if schedules:
             client.apply({"schedules": {f"s-{n}": {"job": "bench/work", "when": when} for n in range(schedules)}})
         client.enqueue_many({"job": "bench/work", "params": {"order": n}} for n in range(runs - schedules))
-        until_all_have_failed()
+        eventually(lambda: client.status()["undone"].get("failed") == runs, PATIENCE, interval=2)
+        commands.write("mended", "")
         times = [timed(commands, scheduler, "run retry --all --job bench/work")]
-        until_all_have_failed()
-        times.append(timed(commands, scheduler, "run resolve --all succeeded --job bench/work"))
+        eventually(lambda: "failed" not in client.status()["undone"], PATIENCE, interval=2)
         client.enqueue_many({"job": "bench/work", "delay": "1h"} for _ in range(runs))
         times.append(timed(commands, scheduler, "run stop --all --job bench/work"))
+        times.append(timed(commands, scheduler, "run resolve --all succeeded --state stopped --job bench/work"))
     return max(times)
 
 
