@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from icalendar import Calendar, Event
+from icalendar import Calendar, Event, Timezone
 
 from ..config import answers as a
 from .wording import expected_remark
@@ -38,4 +38,6 @@ def to_ical(forecast: a.Forecast, tenant: str, now: datetime) -> bytes:
     for span in forecast["blackouts"]:
         holds = f"Holds {', '.join(span['schedules']) or 'every schedule'}"
         add(f"blackout:{span['name']}/{span['from']}", f"Blackout: {span['name']}", span["from"], span["to"], holds)
+    if not calendar.subcomponents:  # the format allows no calendar without a component
+        calendar.add_component(Timezone.from_tzid("UTC"))
     return bytes(calendar.to_ical())

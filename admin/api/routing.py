@@ -117,6 +117,8 @@ class Route:
             if name not in self._is_list:  # a misspelt filter would show too much, and `dry_run` would change things
                 hint = nearest(name, self._is_list) or f"; it takes {', '.join(sorted(self._is_list))}"
                 raise DefinitionError.at((name,), f"this call has no such query parameter{hint}")
+            if not self._is_list[name] and text != request.query[name]:  # one of the two would be ignored
+                raise DefinitionError.at((name,), "it is given twice, and takes only one value")
             texts[name] = request.query.getall(name) if self._is_list[name] else text
         if "version" in self._fields and "version" not in texts:
             texts["version"] = _matched_version(request.headers)

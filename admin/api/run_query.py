@@ -1,6 +1,5 @@
 """The filter of runs, as a query string has it. Lists, causes, bulk actions and the console all take this one."""
 
-import datetime
 import re
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from ...config import DefinitionError
 from ...config import answers as a
 from ...config.problems import printable
 from ...scheduler.views import RunFilter
-from .instants import read_instant
+from .instants import read_day, read_instant, read_period
 
 MOST_PARAMS = 10
 
@@ -52,15 +51,16 @@ class RunQuery(BaseModel):
     def read(self, now: float) -> RunFilter:
         if len(self.param or ()) > MOST_PARAMS:
             raise DefinitionError.at(("param",), f"a filter has at most {MOST_PARAMS} parameters")
+        since, until = read_period(self.since, self.until, now)
         return RunFilter(
             schedule=self.schedule or None,
             job=self.job or None,
             states=self.state or (),
             trigger=self.trigger,
-            since=read_instant("since", self.since, now) if self.since else None,
-            until=read_instant("until", self.until, now, whole_day=True) if self.until else None,
+            since=since,
+            until=until,
             ended_since=read_instant("ended_since", self.ended_since, now) if self.ended_since else None,
-            date=_day(self.date) if self.date else None,
+            date=read_day("date", self.date, now).isoformat() if self.date else None,
             params=[_pair(each) for each in self.param or ()],
             key=self.key or None,
             parent=self.parent or None,
@@ -68,13 +68,6 @@ class RunQuery(BaseModel):
             cause=self.cause or None,
             undone=self.undone,
         )
-
-
-def _day(text: str) -> str:
-    try:
-        return datetime.date.fromisoformat(text.strip()).isoformat()
-    except ValueError:
-        raise DefinitionError.at(("date",), f"{printable(text, 40)!r} is no date; write it as in 2027-09-30") from None
 
 
 def _pair(text: str) -> tuple[str, str]:

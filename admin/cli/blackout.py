@@ -80,6 +80,8 @@ def show(name: str, as_json: bool) -> None:
 @json_option
 def create(name: str, as_json: bool, **flags: Any) -> None:
     """Create a blackout. The flags are the keys of a definitions file, and --from may be `now`."""
+    if flags["schedules"] == []:  # a script's unset variable would hold the whole tenant
+        raise click.BadParameter("it is empty; leave it out to hold every schedule", param_hint="'--schedules'")
     client = connect()
     print_saved(client.create_blackout(name, given_keys(flags)), as_json)
     if not as_json:

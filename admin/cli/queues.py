@@ -37,7 +37,7 @@ def queues(as_json: bool) -> None:
         for each in found
     )
     headings = ["job", "waiting", "oldest", "running", "later", "rate", "p50", "p95", "why"]
-    print_table(headings, rows, empty="No jobs. Start a worker.", remarks=True)
+    print_table(headings, rows, empty="No worker offers a job whose queue you can see.", remarks=True)
 
 
 def _oldest(found: answers.Queue) -> Styled:

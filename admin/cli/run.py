@@ -5,13 +5,12 @@ from typing import Any
 import click
 
 from ...config import answers
-from ..client.errors import ApiError
 from ..wording import counted
 from .shared.base import connect, group
 from .shared.bulk import act_on_all, bulk_options, is_for_all, print_bulk_action, print_bulk_actions, print_causes
 from .shared.options import json_option, limit_option, up_to, wait_option
-from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state, warn
-from .shared.run_filters import run_filters, undone_option
+from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state
+from .shared.run_filters import run_filters, undone_option, warn_of_unknown_names
 from .shared.run_output import lock_text, print_runs, progress_text, report_start
 from .shared.times import moment, span
 
@@ -43,6 +42,8 @@ def list_(only_total: bool, limit: int, as_json: bool, **filters: Any) -> None:
     if only_total:
         total = client.count_runs(**filters)
         print_done(total, _total_text(total), as_json)
+        if not total["total"]:
+            warn_of_unknown_names(client, filters)
         return
     found = client.runs(limit=limit + 1, **filters)
     print_runs(found[:limit], as_json)
@@ -53,11 +54,8 @@ def list_(only_total: bool, limit: int, as_json: bool, **filters: Any) -> None:
         )
     elif found and not as_json:
         say(f"{counted(len(found), 'run')}.", err=True)
-    if not found and filters["schedule"]:
-        try:
-            client.schedule(filters["schedule"])
-        except ApiError as error:  # it names the nearest one
-            warn(str(error))
+    if not found:
+        warn_of_unknown_names(client, filters)
 
 
 def _total_text(total: answers.Total) -> str:
@@ -80,6 +78,8 @@ def causes(settled: bool, limit: int, as_json: bool, **filters: Any) -> None:
         print_json(found["items"])
     else:
         print_causes(found["items"], filters, "No failures." if settled else "No work is undone; --settled shows more.")
+    if not found["items"]:
+        warn_of_unknown_names(client, filters)
     if found["more"]:
         say(f"Stopped after {limit:,}; raise --limit to see the rest.", err=True)
 
@@ -223,7 +223,7 @@ def reject(run_id: str, note: str | None, as_json: bool) -> None:
     ]
 )
 @click.argument("run_ids", metavar="[RUN]...", nargs=-1)
-@click.argument("outcome", metavar="succeeded|failed", type=click.Choice(["succeeded", "failed"]))
+@click.argument("outcome", metavar="succeeded|failed", type=click.Choice(["succeeded", "failed"], case_sensitive=False))
 @click.option("--note", metavar="TEXT", help="How you know.")
 @bulk_options
 @json_option

@@ -241,7 +241,7 @@ def skip(name: str, at: str, note: str | None, undo: bool, as_json: bool) -> Non
     "--to",
     metavar="TIME",
     callback=refuse_empty,
-    help="Its new day, time of day or both; or a duration, by which it is put off.",
+    help="Its new day, time of day or both; or a duration, as in 2h or -2h.",
 )
 @note_option
 @undo_option

@@ -22,7 +22,10 @@ name_argument = click.argument("name")
 def rights_options(command: F) -> F:
     options = [
         click.option(
-            "--role", type=click.Choice(get_args(answers.Role)), required=True, help="What its holder may do."
+            "--role",
+            type=click.Choice(get_args(answers.Role), case_sensitive=False),
+            required=True,
+            help="What its holder may do.",
         ),
         click.option(
             "--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable."

@@ -101,7 +101,7 @@ def spellings(text: str) -> list[str]:
     """The JSON that a person may mean. `7` finds the number, whole or not, and the text."""
     values: list[Any] = [text]
     with suppress(ValueError, RecursionError, OverflowError):
-        values.append(value := msgspec.json.decode(text))
+        values.append(value := msgspec.json.decode(text.lower() if text.lower() in ("true", "false") else text))
         if type(value) in (int, float) and value == int(value) == float(value):
             values += [int(value), float(value)]
     return sorted({_encode(value).decode() for value in values})

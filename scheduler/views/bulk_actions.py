@@ -74,7 +74,7 @@ def _states(action: str, wanted: RunFilter) -> list[str]:
     possible = POSSIBLE[action]
     if wanted.states:
         if not (states := [state for state in possible if state in wanted.states]):
-            raise Refused(f"no run that is {' or '.join(wanted.states)} can be given a {action}; name another state")
+            raise Refused(f"a {action} takes only runs in the states {', '.join(possible)}", "state")
         return states
     if action == "stop" or wanted.cause:
         return list(possible)

@@ -13,6 +13,7 @@ from ..store import records, scoping
 from ..store.families import within
 from ..store.runs import find_run
 from ..store.tables import runs
+from . import registry
 from .view import View
 
 
@@ -20,6 +21,7 @@ def job(view: View, name: str) -> None:
     """All its runs, of whichever schedule."""
     if view.scope.schedules or not view.scope.has_work(None, name):
         raise Forbidden(f"this goes for all runs of the job {name!r}, and the token reaches only {view.scope}")
+    registry.job(view, name)  # whose hint for a misspelt name keeps to the scope
 
 
 def schedule(view: View, name: str) -> None:

@@ -138,6 +138,7 @@ async def test_a_parameter_is_found_by_its_name_and_whole_value(office):
             ("odd", "a\0b'%_\\"): {"quoted"},
             ("ids", "[1, 2]"): {"others"},
             ("paid", "true"): {"others"},
+            ("paid", "True"): {"others"},
             ("none", "null"): {"others"},
             ("customer", "null"): set(),
             ("a b", "é"): {"others"},

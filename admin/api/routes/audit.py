@@ -2,7 +2,7 @@
 
 from ....config import answers as a
 from ..access import Viewer
-from ..instants import read_instant
+from ..instants import read_period
 from ..routing import Cursor, Filter, Limit, Router
 
 router = Router("audit")
@@ -23,13 +23,13 @@ async def audit(
 
     Names match in either case, and `*` stands for any text. A schedule as the `subject` also covers its runs.
     """
-    now = caller.scheduler.now()
+    first, last = read_period(since, until, caller.scheduler.now())
     return await caller.reader.audit(
         subject=subject,
         actor=actor,
         action=action,
-        since=read_instant("since", since, now) if since else None,
-        until=read_instant("until", until, now, whole_day=True) if until else None,
+        since=first,
+        until=last,
         limit=limit,
         cursor=cursor,
     )

@@ -5,13 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ....config import DefinitionError
 from ....config import answers as a
 from ....config.enqueues import Text
-from ....config.entry import as_day
 from ....scheduler.views.paging import whole
 from ..access import Approver, Caller, FlowOperator, FlowViewer, ScopedViewer, SignalOperator
 from ..bodies import Fields
+from ..instants import read_day
 from ..routing import Filter, Router
 
 router = Router("flows")
@@ -32,13 +31,6 @@ class DecisionRequest(Fields):
     note: Text | None = None
 
 
-def read_day(text: str | None) -> datetime.date | None:
-    try:
-        return as_day(text) if text else None
-    except ValueError as error:
-        raise DefinitionError.at(("date",), str(error)) from None
-
-
 @router.get("/flows")
 async def list_flows(caller: ScopedViewer) -> a.Page[a.Flow]:
     """Each with the state of its latest firing."""
@@ -48,7 +40,7 @@ async def list_flows(caller: ScopedViewer) -> a.Page[a.Flow]:
 @router.get("/flows/{step}")
 async def get_flow(caller: FlowViewer, step: str, date: Filter = None) -> a.FlowDetail:
     """The flow that a step is in, for a business date or else for its latest firing."""
-    return await caller.reader.flow(step, read_day(date))
+    return await caller.reader.flow(step, read_day("date", date, caller.scheduler.now()) if date else None)
 
 
 @router.get("/flows/{step}/firings")

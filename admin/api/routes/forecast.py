@@ -34,7 +34,7 @@ Names = Annotated[list[str] | None, Field(description="Only these schedules.")]
 
 
 class SkipRequest(Fields):
-    """`at` is the time of a firing in the schedule's zone, or its day if it has one that day, or `next`."""
+    """`at` is the time of a firing in the schedule's zone, its day if it has one that day, its run's id, or `next`."""
 
     at: Name
     note: Text | None = None
@@ -56,7 +56,7 @@ def read_question(
     except TimetableError as error:
         raise DefinitionError.at(("zone",), str(error)) from None
     start = read_instant("from", first, now, zone, ahead=True)
-    end = read_instant("to", last, min(start, LAST_INSTANT), zone, ahead=True, whole_day=True)
+    end = read_instant("to", last, now, zone, ahead=True, whole_day=True, start=min(start, LAST_INSTANT))
     if max(start, end) >= LAST_INSTANT:
         raise DefinitionError.at(("to",), "that is out of range; a forecast ends before the year 9999")
     return Question(start, end, zone, search, names or ())
@@ -97,7 +97,7 @@ async def _firing(caller: Caller, name: str, at: str) -> tuple[str, tuple[float,
     """The schedule's zone, and the span in which the firing that is meant lies."""
     zone, now = await caller.reader.zone(name), caller.scheduler.now()
     if at.strip().lower() != "next":
-        return zone, read_span("at", at, now, zone)
+        return zone, read_span("at", at.removeprefix(f"{name}@"), now, zone)
     if (upcoming := await caller.reader.next_firing(name)) is None:
         raise DefinitionError.at(
             ("at",), f"{name} has no firing of its own ahead that will run; give a time, or in a flow its root"
@@ -116,15 +116,15 @@ async def skip_firing(caller: ScheduleOperator, name: str, body: SkipRequest) ->
 async def move_firing(caller: ScheduleOperator, name: str, body: MoveRequest) -> a.OneOffMade:
     """One firing that is still to come runs earlier or later. Its run keeps its id and business date."""
     zone, span = await _firing(caller, name, body.at)
-
-    target = partial(read_target, "to", body.to, zone=zone)
+    target = partial(read_target, "to", body.to, now=caller.scheduler.now(), zone=zone)
     return show_made(name, zone, await caller.operator.move(name, *span, to=target, note=body.note or None))
 
 
 @router.post("/schedules/{name}/undo")
 async def undo_skip_or_move(caller: ScheduleOperator, name: str, body: SkipRequest) -> a.OneOffMade:
-    """The firing runs at its own time again, which must be still to come."""
-    zone, span = await _firing(caller, name, body.at)
+    """The firing runs at its own time again, which must be still to come. `next` is the first that was changed."""
+    changed = (await caller.reader.schedule(name))["one_offs"] if body.at.strip().lower() == "next" else None
+    zone, span = await _firing(caller, name, changed[0]["at"] if changed else body.at)
     return show_made(name, zone, await caller.operator.undo(name, *span), undone=True)
 
 

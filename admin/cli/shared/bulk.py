@@ -12,7 +12,7 @@ from ...wording import bulk_sentence, counted, tally
 from .base import chosen_tenant, connect
 from .options import F
 from .output import Styled, print_fields, print_json, print_table, progress_bar, say, state, warn
-from .run_filters import as_flags, run_filters, undone_option
+from .run_filters import as_flags, run_filters, undone_option, warn_of_unknown_names
 from .times import moment
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ def act_on_all(
 ) -> None:
     client = connect()
     count = client.count_bulk(action, dry_run=dry_run, **asked)
+    if not count["total"]:
+        warn_of_unknown_names(client, asked)
     if as_json and count["id"] is None:
         print_json(count)
         return

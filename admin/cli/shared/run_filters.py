@@ -2,24 +2,37 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from ....config import answers
+from ...client.errors import ApiError
 from .base import refuse_empty
 from .name_completion import job_names, schedule_names
 from .options import F, as_params
+from .output import warn
 
-_STATE: "click.Choice[str]" = click.Choice(get_args(answers.RunState))
+if TYPE_CHECKING:
+    from ...client.blocking import Client
+
+_STATE: "click.Choice[str]" = click.Choice(get_args(answers.RunState), case_sensitive=False)
+_TRIGGER: "click.Choice[str]" = click.Choice(get_args(answers.Trigger), case_sensitive=False)
 
 
 def _split_states(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
     return [_STATE.convert(state.strip(), option, ctx) for text in given for state in text.split(",")]
 
 
-def _text(name: str, metavar: str, help_: str, **more: Any) -> Any:
-    return click.option(name, metavar=metavar, callback=refuse_empty, help=help_, **more)
+def _only_one(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """Click would take the last, and so leave out runs that were asked for."""
+    if len(set(given)) > 1:
+        raise click.BadParameter("it is given twice, and takes only one value")
+    return refuse_empty(ctx, option, given[0] if given else None)
+
+
+def _text(name: str, metavar: str | None, help_: str, **more: Any) -> Any:
+    return click.option(name, metavar=metavar, multiple=True, callback=_only_one, help=help_, **more)
 
 
 _OPTIONS = [
@@ -33,7 +46,7 @@ _OPTIONS = [
         shell_complete=_STATE.shell_complete,
         help=f"Any of {', '.join(_STATE.choices)}. Repeat the flag, or put commas between them.",
     ),
-    click.option("--trigger", type=click.Choice(get_args(answers.Trigger)), help="Only those that began in this way."),
+    _text("--trigger", None, "Only those that began in this way.", type=_TRIGGER),
     _text("--since", "TIME", "Planned since this time, or this long ago, as in 2h."),
     _text("--until", "TIME", "Planned up to this time, or this long ago."),
     _text("--ended-since", "TIME", "Ended since this time, or this long ago, whenever planned."),
@@ -61,6 +74,17 @@ def run_filters(command: F) -> F:
 
 
 undone_option = click.option("--undone", is_flag=True, help="Only those that keep an alert open.")
+
+
+def warn_of_unknown_names(client: "Client", filters: Mapping[str, Any]) -> None:
+    """For filters that found nothing. A name that is unknown today is no error, since history may have it."""
+    for name, look_up in ("schedule", client.schedule), ("job", client.job), ("parent", client.run):
+        try:
+            if filters[name]:
+                look_up(filters[name])
+        except ApiError as error:  # it names the nearest one
+            if error.status == 404:
+                warn(str(error))
 
 
 def as_flags(filters: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp.web import Response
 
 from ....scheduler.views.view import instant
-from ...api.instants import read_instant
+from ...api.instants import read_period
 from ...api.routing import Cursor, Filter, Router
 from ..visits import PAGE_SIZE, AnyVisit, Visit
 
@@ -22,8 +22,7 @@ async def audit(
     until: Filter = None,
     cursor: Cursor = None,
 ) -> Response:
-    first = read_instant("since", since, visit.now) if since else None
-    last = read_instant("until", until, visit.now, whole_day=True) if until else None
+    first, last = read_period(since, until, visit.now)
     page = await visit.reader.audit(
         subject=await _whole_or_part(visit, "subject", subject),
         actor=await _whole_or_part(visit, "actor", actor),

@@ -2,7 +2,7 @@
 
 from aiohttp.web import Response
 
-from ...api.routes.flows import read_day
+from ...api.instants import read_day
 from ...api.routing import Filter, Router
 from .. import graph
 from ..visits import FlowVisit, ScopedVisit
@@ -19,7 +19,7 @@ async def flows(visit: ScopedVisit) -> Response:
 
 @router.get("/flows/{name}")
 async def flow(visit: FlowVisit, name: str, date: Filter = None) -> Response:
-    found = await visit.reader.flow(name, read_day(date))
+    found = await visit.reader.flow(name, read_day("date", date, visit.now) if date else None)
     firings = await visit.reader.flow_firings(name, FIRINGS_SHOWN)
     drawing = {"graph": graph.lay_out(found), "width": graph.WIDTH, "height": graph.HEIGHT}
     return await visit.page("flow.html", "flows", name=name, flow=found, firings=firings, **drawing)

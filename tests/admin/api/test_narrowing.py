@@ -52,6 +52,14 @@ def test_an_enqueuer_enqueues_its_jobs_and_reads_only_its_runs(client, narrowed)
     assert narrowed("web", "enqueuer").run(own), "a token that is renewed under its name keeps its runs"
 
 
+def test_the_hint_for_a_misspelt_job_names_none_beyond_reach(narrowed):
+    operator = narrowed("ops", "operator", jobs=["shop/*x"])
+    for call in operator.pause_job, operator.resume_job, operator.job, operator.queue, operator.enqueue:
+        with pytest.raises(ApiError, match="there is no job") as caught:
+            call("shop/crashx")
+        assert "did you mean" not in str(caught.value)
+
+
 def test_keys_and_after_give_an_enqueuer_nothing_of_other_runs(client, narrowed):
     web = narrowed("web", "enqueuer")
     theirs = client.enqueue(GREET, {"name": "secret"}, key="7", delay="1h")

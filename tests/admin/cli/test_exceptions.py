@@ -39,6 +39,15 @@ def test_from_a_file_to_a_calendar_program(jobfabric, tmp_path):
         assert jobfabric.json("apply", exported)["changes"] == []
         assert f"{YEAR}-12-27 00:00:00 CET  every schedule" in jobfabric.text("blackout", "list")
 
+        assert "is empty" in jobfabric.error(
+            "blackout", "create", "b", "--from=now", "--to=1h", "--schedules=", status=2
+        )
+        assert Calendar.from_ical(
+            jobfabric.text("forecast", "--from", f"{YEAR}-01-01 12:00", "--to", "0s", "--ical")
+        ).subcomponents
+        for at in "next", f"payday@{YEAR}1125T080000Z":
+            assert "will be skipped" in jobfabric.text("schedule", "skip", "payday", "--at", at)
+            assert "no longer skipped" in jobfabric.text("schedule", "skip", "payday", "--at", "next", "--undo")
         assert "will be skipped" in jobfabric.text("schedule", "skip", "payday", "--at", "next")
         moved = jobfabric.text("schedule", "move", "payday", "--at", f"{YEAR}-11-25", "--to", "14:30", "--note", "a;b")
         assert f"is moved to {YEAR}-11-25 14:30 CET" in moved

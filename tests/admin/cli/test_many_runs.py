@@ -52,6 +52,12 @@ def test_a_morning_after_an_outage(fabric):
     assert "add --yes" in typed(first)[1]
     assert "--job does not go with" in typed("run retry some@run --job bank/pay")[1]
     assert "is empty" in typed("run retry --all --yes --job ''")[1]
+    assert "given twice" in typed("run retry --all --yes --job bank/pay --job bank/other")[1]
+    assert "swap its two ends" in typed("run retry --all --yes --since 1d --until 7d")[1]
+    assert typed("run list --state FAILED --since yesterday --until tomorrow --count") == ("30 runs\n", "")
+    for line in "run list", "run list --count", "run causes", "run retry --all --yes":
+        done = CliRunner(env=fabric.env).invoke(root, [*line.split(), "--job", "bank/pya"])
+        assert done.exit_code == 0 and "did you mean 'bank/pay'?" in done.stderr
     assert fabric.client.bulk_actions() == []
 
     assert "not all of them succeeded: 20 failed" in typed(f"{first} --yes --wait")[1]
@@ -65,5 +71,7 @@ def test_a_morning_after_an_outage(fabric):
     for filters, field in (({"job": " "}, "job"), ({"date": "monday"}, "date"), ({"params": {'"': 1}}, "param")):
         with pytest.raises(ApiError, match=field):
             fabric.client.count_bulk("stop", **filters)
+    with pytest.raises(ApiError, match="job: it is given twice"):
+        fabric.client.runs(job=["bank/pay", "bank/other"])
     with pytest.raises(TypeError, match="no filter 'customer'"):
         fabric.client.runs(customer=7)
