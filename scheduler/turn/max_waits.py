@@ -2,7 +2,9 @@
 
 import math
 
+from ...config.keys import ORIGINS
 from ...timetable import format_duration
+from ..rules.queues import MAX_WAIT
 from ..store import audit, fronts
 from ..store.tables import key_of
 from .job_pauses import check_job
@@ -22,5 +24,6 @@ def set_max_wait(turn: Turn, tenant: str, actor: str, job: str, seconds: float |
 
 
 def _audited(seconds: float | None) -> str | None:
-    words = "default" if seconds is None else "none" if seconds == math.inf else format_duration(seconds)
-    return audit.text({"max_wait": words})
+    if seconds is None:
+        return audit.text({"max_wait": format_duration(MAX_WAIT), ORIGINS: {"max_wait": "default"}})
+    return audit.text({"max_wait": "none" if seconds == math.inf else format_duration(seconds)})

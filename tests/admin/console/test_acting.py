@@ -1,7 +1,6 @@
 """Steering schedules, runs and flows, in Chromium."""
 
 import re
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -134,9 +133,8 @@ def test_a_flow_is_steered_from_its_page(page, client):
 
 def test_running_now_and_pausing_displace_nothing_unseen(page, client):
     client.create_schedule("count", {"job": "shop/count-stock", "overlap": "replace", "params": {"gate": "/"}})
-    page.clock.install()  # so that it refreshes only when it is told to
     page.goto("/schedules/count")
-    page.clock.pause_at(datetime.now(UTC) + timedelta(seconds=1))
+    page.route("/schedules/count", lambda route: route.abort())  # the page learns nothing new
     press(page, "Pause")
     client.pause("count", note="stocktaking")
     field(page, "Until").fill("10m")
@@ -145,14 +143,16 @@ def test_running_now_and_pausing_displace_nothing_unseen(page, client):
     assert client.schedule("count")["pause"]["until"] is None
     press(page, "Cancel")
     client.resume("count")
-    refresh(page)
 
     press(page, "Run now")
     first = client.run_now("count")["id"]
     press(page, "Start the run")
     expect(page.get_by_role("dialog")).to_contain_text(f"it would stop run {first}")
+    page.unroute_all(behavior="wait")
+    refresh(page)
     expect(page.get_by_role("dialog")).to_contain_text(f"This stops and replaces {first}")
     press(page, "Start the run")
+    page.wait_for_url("/runs/*")
     assert client.wait(first)["state"] == "stopped"
     client.stop(client.runs(limit=1)[0]["id"])
 
