@@ -1,11 +1,13 @@
 """Blackouts: named spans of time, once or recurring, in which schedules start nothing."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice, pairwise
-from math import ceil, floor
+from math import ceil, floor, inf
+from operator import itemgetter
 from typing import NamedTuple
 
 from .durations import format_duration, parse_duration
@@ -17,6 +19,7 @@ from .zones import LATEST, get_zone
 
 MAX_JOINED = 500  # spells that follow each other with no gap; beyond them, the next begins afresh
 _SPELLS_CHECKED = 60
+_SPELLS_KNOWN = 1000
 _SHORTEST = 60  # of a spell that recurs
 
 _DATED = re.compile(r"\d{4}-\d\d?-")
@@ -114,21 +117,26 @@ class Blackouts:
 
     def __init__(self, blackouts: Iterable[Blackout] = ()) -> None:
         self._all = tuple(blackouts)
-        self._known: tuple[float, Spell | None] = (LATEST, None)  # many schedules ask about the same time
+        # Many schedules ask about the same times. Each entry is the answer from `since` up to its end, by that end.
+        self._known: list[tuple[float, float, Spell | None]] = []
 
     def __bool__(self) -> bool:
         return bool(self._all)
 
     def next_spell(self, instant: float) -> Spell | None:
         """The one that holds at the instant, or else the next. One that holds may have begun before its `start`."""
-        since, spell = self._known
-        if instant < since or (spell and spell.end <= instant):
-            spell = self._first(instant)
-            for _ in range(MAX_JOINED):
-                if spell is None or (other := self._first(spell.end)) is None or other.start > spell.end:
-                    break
-                spell = Spell(min(spell.start, other.start), other.end, other.name)
-            self._known = instant, spell
+        known = self._known  # replaced and never changed, since threads share it
+        place = bisect_right(known, instant, key=itemgetter(0))
+        if place < len(known) and known[place][1] <= instant:
+            return known[place][2]
+        spell = self._first(instant)
+        for _ in range(MAX_JOINED):
+            if spell is None or (other := self._first(spell.end)) is None or other.start > spell.end:
+                break
+            spell = Spell(min(spell.start, other.start), other.end, other.name)
+        end, since = (spell.end, min(instant, spell.start)) if spell else (inf, instant)
+        later = bisect_right(known, end, key=itemgetter(0))
+        self._known = [*known[:place], (end, since, spell), *known[later:]] if len(known) < _SPELLS_KNOWN else []
         return spell
 
     def at(self, instant: float) -> Spell | None:

@@ -13,7 +13,7 @@ from .moves import Course, firing_on
 from .passing_blackouts import JUST, caught_up
 from .plan import Plan, window_end
 
-MAX_PASSED_OVER = 1000  # in looking for the next firing that runs
+MAX_PASSED_OVER = 250  # in looking for the next firing that runs
 MAX_DEPTH = 50  # of steps with a `when` that follow each other
 
 

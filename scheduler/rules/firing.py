@@ -220,7 +220,8 @@ def miss_through(
             record.firings, record.through = 1 + course.timetable.count_between(first, last), last
             record.reason = cause
             if state == State.MISSED:
-                out.missed.append((plan, record, plan.stretch))
+                follows_on = not course.moves or course.timetable.last_until(first - 1) not in course.moves
+                out.missed.append((plan, record, plan.stretch if follows_on else None))
             else:
                 record.through, plan.stretch = last if last > first else None, None
                 close_stretch(record, cause, now, state)

@@ -33,6 +33,8 @@ def arrange_woken(turn: Turn) -> None:
     turn.save(list(changed.values()))
     moved = Counter(run.plan for run in changed.values())
     turn.wake(keys if len(changed) >= RUNS_PER_TURN else (key for key in moved if moved[key] >= unfinished.HEADS))
+    if len(held := held_back.get()) == RUNS_PER_TURN:  # runs that stay held may have hidden those of later plans
+        turn.wake(key for key in keys if key >= (held[-1].plan or "") and key != held[0].plan)
 
 
 def expire_kept_locks(turn: Turn) -> None:

@@ -55,7 +55,8 @@ def forecast(view: View, question: Question) -> a.Forecast:
     for plans, coming, planned_at, day in sorted(_Pieces(view, question), key=_order):
         if len(runs) + len(skipped) + len(plans) > MAX_ENTRIES:
             raise _too_much()
-        at, planned, through = instant(coming.starts_at or coming.firing), instant(planned_at), instant(coming.last)
+        at, through = instant(starts_at := coming.starts_at or coming.firing), instant(coming.last)
+        planned = at if planned_at == starts_at else instant(planned_at)
         (runs if coming.starts_at else skipped).extend(
             {
                 "schedule": plan.name,

@@ -51,9 +51,9 @@ def why(view: View, name: str, at: float | None, day_ends: float | None = None) 
 
 
 def _unrestricted(view: View, timing: str) -> Timetable:
-    """With no calendar, and no first or last day."""
+    """With no calendar, no shift, and no first or last day."""
     given = msgspec.json.decode(timing, type=Timing)
-    plain = msgspec.structs.replace(given, stack=None, first_day=None, last_day=None)
+    plain = msgspec.structs.replace(given, stack=None, first_day=None, last_day=None, shift=0)
     return view.catalog.timetable(view.tx, msgspec.json.encode(plain).decode())
 
 

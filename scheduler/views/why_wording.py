@@ -6,6 +6,7 @@ from math import floor
 from typing import NamedTuple
 
 from ...timetable import Timetable, format_duration
+from ..rules.moves import Moves, firing_on
 from ..rules.run import Run
 from ..rules.states import State
 
@@ -92,7 +93,9 @@ class Wording:
             return self.did_not_run("outside_span", f"that is before its first day, {timetable.first_day}")
         if timetable.last_day and day > timetable.last_day:
             return self.did_not_run("outside_span", f"that is after its last day, {timetable.last_day}")
-        if meant is not None and calendar and (closed := calendar.why_closed(day)):
+        if meant is not None and timetable.shift and (shifted := firing_on(timetable, Moves(), day)):
+            return self.did_not_run("moved", f"its `shift` moves the firing for {day} to {self.time(shifted)}")
+        if meant is not None and calendar and not timetable.shift and (closed := calendar.why_closed(day)):
             if timetable.on_closed_day == "skip":
                 return self.did_not_run("closed_day", f"{day} is closed, since {closed}")
             target = (calendar.next_open if timetable.on_closed_day == "next" else calendar.previous_open)(day)

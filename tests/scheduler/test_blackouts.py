@@ -1,11 +1,15 @@
 """Blackouts, and where they meet catching up, outages, edits, pauses, flows and windows."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 from jobfabric.broker.messages import JobSpec
 from jobfabric.config import DefinitionError
-from jobfabric.scheduler import Conflict
-from tests.scheduler.office import embedded
+from jobfabric.scheduler import Conflict, Refused
+from jobfabric.scheduler.turn import holds
+from tests.scheduler.office import BLINK, embedded, seconds
 
 WEEKEND = {"from": "friday 22:00", "to": "monday 06:00"}  # from 03-05 to 03-08
 
@@ -272,3 +276,64 @@ async def test_a_step_that_began_late_for_it_has_its_whole_limit_and_no_more(off
     assert await office.alerts() == {}
     await office.until("03-01 14:01")
     assert await office.alerts() == {"late": 1}
+
+
+@embedded
+async def test_many_runs_that_stay_held_hide_none_that_may_go_on(office, monkeypatch):
+    monkeypatch.setattr(holds, "RUNS_PER_TURN", 3)
+    await office.schedule("every 10m", "a", catch_up="all")
+    await office.schedule("at 11:00", "b")
+    await blackout(office, "long", **{"from": "2027-03-01", "to": "2027-03-09"}, schedules=["a"])
+    await between(office, "03-01 10:00", "03-01 12:00", schedules=["b"])
+    await through(office, "03-01 11:30", "03-01 12:00")
+    assert [start.schedule for start in office.begun] == ["b"]
+
+
+@embedded
+@pytest.mark.parametrize("seed", [1, 28])
+async def test_each_firing_has_one_record_whatever_comes_between(office, seed):
+    chance, fabric, start = random.Random(seed), office.fabric, office.at("03-01 10:00")
+    choice = chance.choice([{}, {"catch_up": "all"}, {"on_blackout": "skip"}])
+    await office.schedule("every 20m", jitter=chance.choice(["none", "15m"]), **choice)
+    minutes = chance.choice([60, 70])
+    await blackout(office, **{"from": "0 */3 * * *", "to": f"{minutes}m"})
+    jitter, asked = (await fabric.plan("s")).jitter, set()
+
+    def is_held(at):
+        return at % 10800 < minutes * 60
+
+    for _ in range(25):
+        later, act, seen = fabric.now + chance.choice([200, 1300, 5000, 20_000]), chance.random(), len(office.begun)
+        firing = (fabric.now // 1200 + chance.randint(1, 6)) * 1200
+        with suppress(Refused):
+            if act < 0.15:
+                await office.admin.skip("s", firing)
+            elif act < 0.35:
+                await office.admin.move("s", firing, to=lambda at: at + chance.choice([-1900, 700, 4300]))
+                asked.add(firing)
+            elif act < 0.5:
+                await (office.dismiss() if office.worker.alive else office.hire())
+            elif act < 0.6:
+                await office.edit(params={"n": chance.randrange(100)})
+        await office.work()
+        assert len(office.begun) == seen or not is_held(fabric.now)
+        for fabric.now in (later, later + BLINK, later + 2 * BLINK):
+            seen = len(office.begun)
+            await fabric.settle()
+            await office.work()
+            assert len(office.begun) == seen or not is_held(fabric.now)
+    if not office.worker.alive:
+        await office.hire()
+    end = (fabric.now // 10800 + 3) * 10800 - 1300
+    await office.outage_until(office.text(end))
+    await office.outage_until(office.text(end + 60))
+
+    firings = []
+    for run in await office.runs():
+        first = seconds(run["id"].partition("@")[2])
+        own = [first + 1200 * n for n in range(run["firings"])]
+        assert run["firings"] == 1 or own[-1] == seconds(run["through"])
+        assert run["state"] != "missed" or not any(is_held(at + jitter) for at in set(own) - asked), run
+        assert run["state"] in ("succeeded", "skipped", "missed")
+        firings += own
+    assert sorted(firings) == list(range(int(start), int(fabric.now - jitter) + 1, 1200))

@@ -176,3 +176,12 @@ async def test_a_backfill_does_not_repeat_a_firing_that_was_skipped_for_a_run_no
     assert (await pruned(office.fabric))["runs"] == 1
     done = await office.backfill("03-01", "03-01")
     assert (done.runs, done.left_out) == ([], {"pruned": 1})
+
+
+@embedded
+async def test_the_day_that_a_shift_names_leads_to_its_firing(office):
+    await office.payroll(shift=-2)
+    await office.until("04-26 00:00")
+    sentence = (await office.reader.why("payday", office.at("04-25 09:00")))["sentence"]
+    assert "moves the firing for 2027-04-25 to 2027-04-22 09:00 EDT; its run, payday@20270422T130000Z, succ" in sentence
+    assert (await office.reader.why("payday", office.at("04-23 09:00")))["verdict"] == "no_firing"

@@ -8,6 +8,7 @@ from typing import Any
 from .... import config
 from ....config import answers
 from ....config.keys import UNSET, flatten
+from ....timetable.english import join
 from ...wording import counted
 from .output import Styled, print_json, print_table, say, warn
 from .times import moment
@@ -99,7 +100,7 @@ def _summary(saved: answers.Saved, dry_run: bool) -> str:
     kinds: dict[str, Counter[str]] = defaultdict(Counter)
     for change in saved["changes"]:
         kinds[change["action"]][change["kind"]] += 1
-    actions = {action: " and ".join(counted(n, kind) for kind, n in tally.items()) for action, tally in kinds.items()}
+    actions = {action: join([counted(n, kind) for kind, n in tally.items()]) for action, tally in kinds.items()}
     if not actions and saved["periods"]:
         return "Nothing was changed." if dry_run else "Asked for the second runs."
     if not actions:
