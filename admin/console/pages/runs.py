@@ -40,7 +40,7 @@ async def runs(visit: ScopedVisit, given: _Query, cursor: Cursor = None) -> Resp
     fields = {name: value.strip() if isinstance(value, str) else value for name, value in given.given.items()}
     fields |= {name: str(fields.get(name, "")).lower() for name in ("schedule", "job")}
     fields |= {"state": list(STATES.get(given.state or "", ())), "param": params and _BETWEEN_PARAMS.split(params)}
-    query = RunQuery.model_construct(None, **{name: value for name, value in fields.items() if value})
+    query = RunQuery().model_copy(update={name: value for name, value in fields.items() if value})
     wanted = query.read(visit.now)
     page, found = await asyncio.gather(
         visit.reader.counted_runs(wanted, limit=PAGE_SIZE, cursor=cursor),
