@@ -29,19 +29,22 @@ _c = live.c
 _due_in_lane = READY, _c.lane == bindparam("lane"), _c.ready_at <= bindparam("now")
 _FRONT = live_query(live_rows().where(*_due_in_lane).order_by(_c.ready_at, _c.number).limit(FRONT), None)
 _first_held = f"SELECT number FROM live WHERE {HELD_FOR_LOCK} {{}} ORDER BY gate, lane, ready_at, number LIMIT 1"
+_of_line = "FROM live WHERE live.number = lines.number"
 # Steps from line to line through the index, so the cost does not grow with their length.
 _LINES = Query(
     text(f"""
-        WITH RECURSIVE lines (gate, lane, ready_at, number) AS (
-            SELECT gate, lane, ready_at, number FROM live WHERE number = ({_first_held.format("")})
+        WITH RECURSIVE lines (number) AS (
+            SELECT ({_first_held.format("")})
             UNION ALL
-            SELECT first.gate, first.lane, first.ready_at, first.number FROM lines JOIN live AS first
-            ON first.number = coalesce(
-                ({_first_held.format("AND gate = lines.gate AND lane > lines.lane")}),
-                ({_first_held.format("AND gate > lines.gate")})
-            )
+            SELECT (
+                SELECT coalesce(
+                    ({_first_held.format("AND gate = previous.gate AND lane > previous.lane")}),
+                    ({_first_held.format("AND gate > previous.gate")})
+                ) FROM live AS previous WHERE previous.number = lines.number
+            ) FROM lines WHERE number IS NOT NULL
         )
-        SELECT lane, ready_at, number FROM lines LIMIT {MOST_LINES}
+        SELECT (SELECT lane {_of_line}), (SELECT ready_at {_of_line}), number
+        FROM lines WHERE number IS NOT NULL LIMIT {MOST_LINES}
     """),
     Front,
 )

@@ -119,6 +119,14 @@ async def test_an_alert_lasts_from_when_the_oldest_has_waited_too_long_until_it_
     assert await scripted.alerts() == {}
 
 
+async def test_a_long_line_at_one_lock_hides_no_other(scripted):
+    await scripted.worker(*map(JobSpec, "abc"))
+    asked = [Request("g/a", lock="first")] * 30 + [Request("g/b", lock="first")] + [Request("g/c", lock="second")] * 2
+    await scripted.admin.enqueue(asked)
+    await jump_to(scripted, START + 3601)
+    assert await scripted.alerts() == {("queue", f"g/{job}"): 1 for job in "abc"}
+
+
 @embedded
 async def test_the_max_wait_can_be_set_and_counts_from_the_end_of_a_pause(scripted, reader):
     await scripted.worker(slots=0)
