@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...timetable import Blackouts
 from .blackouts import fell_in, gave_way
 from .flows import SEVERAL, Flows
+from .job_pauses import JobPause
 from .moves import Course, firing_on
 from .passing_blackouts import JUST, caught_up
 from .plan import Plan, window_end
@@ -82,6 +83,14 @@ def _alike_until(plan: Plan, course: Course, coming: Coming, others: Sequence[Bl
     return min(limits)
 
 
+def under_job_pause(plan: Plan, coming: Coming, pause: JobPause | None) -> Coming:
+    """A pause of its job lets a schedule fire, and holds the run. Frequent firings are then skipped for overlap."""
+    if not pause or not coming.starts_at or coming.starts_at >= pause.ends_at:
+        return coming
+    waits = pause.until and not (plan.rules.cadence == SEVERAL and plan.rules.overlap == "skip")
+    return coming._replace(starts_at=pause.until if waits else None, note=f"its job is paused by {pause.paused_by}")
+
+
 def first_to_run(coming: Iterator[Coming]) -> float | None:
     return next((each.starts_at for each in islice(coming, MAX_PASSED_OVER) if each.starts_at), None)
 
@@ -89,9 +98,9 @@ def first_to_run(coming: Iterator[Coming]) -> float | None:
 class FlowsAhead:
     """The same for the steps of flows. It takes every run to succeed, and every signal and approval to come."""
 
-    def __init__(self, flows: Flows, courses: Mapping[str, Course], now: float) -> None:
-        """`courses` has those of the steps with a timetable."""
-        self.flows, self._courses, self._now = flows, courses, now
+    def __init__(self, flows: Flows, courses: Mapping[str, Course], now: float, pauses: Mapping[str, JobPause]) -> None:
+        """`courses` has those of the steps with a timetable, and `pauses` those of jobs."""
+        self.flows, self._courses, self._now, self._pauses = flows, courses, now, pauses
         self._known: dict[tuple[str, object], dict[str, Coming]] = {}
         self._dated: dict[tuple[str | None, str | None, str], int | None] = {}
 
@@ -115,6 +124,8 @@ class FlowsAhead:
                 own = self._root(plan, firing if key == root else self._courses[key].moved_to(at))
                 inputs = {each: self._latest(each, at, depth) for each in after if depth < MAX_DEPTH}
                 found[key] = _behind(own, {key: each for key, each in inputs.items() if each})
+            if key in found and plan.job in self._pauses:
+                found[key] = under_job_pause(plan, found[key], self._pauses[plan.job])
         return found
 
     def _firing_on(self, plan: Plan, day: str) -> int | None:

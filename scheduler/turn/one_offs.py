@@ -154,7 +154,7 @@ def _record(turn: Turn, wish: Wish, action: str, old: OneOff | None, new: OneOff
             {"at": instant_text(each.at or each.firing), **fate} | ({"note": each.note} if each.note else {})
         )
 
-    undone = old and audit.text({"at": instant_text(old.at or old.firing)})
+    undone = audit.text({"at": instant_text(old.at or old.firing)}) if old else None
     turn.audit.append(audit.Entry(wish.tenant, wish.actor, action, wish.name, told(old), told(new) or undone))
 
 

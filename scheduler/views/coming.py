@@ -7,6 +7,7 @@ from ...timetable import Timetable
 from ..rules.coming import Coming, FlowsAhead, ahead, fate_of, first_to_run
 from ..rules.flows import Flows
 from ..rules.holds import blackout_over, is_held_back
+from ..rules.job_pauses import JobPause
 from ..rules.moves import Course, is_taken
 from ..rules.passing_blackouts import gives_way
 from ..rules.plan import Plan
@@ -72,11 +73,11 @@ class Ahead:
             else:
                 yield run, Coming(int(run.planned_at), spell.end, f"held by the blackout {spell.name}")
 
-    def flows(self, plans: Mapping[str, Plan]) -> FlowsAhead:
-        """Of whole flows."""
+    def flows(self, plans: Mapping[str, Plan], pauses: Mapping[str, JobPause] | None = None) -> FlowsAhead:
+        """Of whole flows. With the `pauses` of jobs, it tells when runs start and not just when they are made."""
         self._done |= self._done_by_others([plan for plan in plans.values() if plan.key not in self._done])
         courses = {key: course for key, plan in plans.items() if (course := self.course(plan))}
-        found = FlowsAhead(Flows(plans), courses, self._view.now)
+        found = FlowsAhead(Flows(plans), courses, self._view.now, pauses or {})
         self._flows |= dict.fromkeys(plans, found)
         return found
 

@@ -12,7 +12,7 @@ from ...config import answers as a
 from ...timetable import Blackouts, get_zone
 from ..errors import Refused
 from ..rules.blackouts import read_blackouts
-from ..rules.coming import Coming, FlowsAhead, ahead
+from ..rules.coming import Coming, FlowsAhead, ahead, under_job_pause
 from ..rules.flows import SEVERAL
 from ..rules.moves import Course
 from ..rules.passing_blackouts import JUST
@@ -133,6 +133,8 @@ class _Pieces:
         self._plans = records.plans.where(view.tx, view.owns(records.plans.c.key))
         self._wanted = {plan.key for plan in self._plans if self._is_wanted(plan)}
         self._ahead = Ahead(view, self._plans)
+        jobs = {plan.job for plan in self._plans}
+        self._pauses = {job: pause for job in jobs if (pause := pause_of(view, job, view.now))}
 
     def _is_wanted(self, plan: Plan) -> bool:
         text, names = (self._question.search or "").strip().lower(), self._question.schedules
@@ -157,16 +159,21 @@ class _Pieces:
                 if (since := self._ahead.since(plan)) is not None and since < self._last:
                     in_blackouts = plan.blackouts and (plan.blackouts, plan.jitter, plan.policy)
                     own = (plan.moves or plan.one_offs) and plan.key
-                    alike[plan.timing, since, in_blackouts, own].append(plan)
+                    paused = plan.job in self._pauses and (plan.job, plan.policy)
+                    alike[plan.timing, since, in_blackouts, own, paused].append(plan)
         for plans in alike.values():
             if course := self._ahead.course(plans[0]):
-                for coming in self._of(plans[0], course):
+                pause = self._pauses.get(plans[0].job)
+                for own_fate in self._of(plans[0], course, back=self._view.now if pause else 0.0):
+                    coming = under_job_pause(plans[0], own_fate, pause)
                     yield _Piece(plans, coming, course.moved_from(coming.firing), course.business_date(coming.firing))
         if not self._wanted.isdisjoint(steps):
-            yield from self._of_flows(self._ahead.flows(steps))
+            yield from self._of_flows(self._ahead.flows(steps, self._pauses))
 
     def _held(self, plan: Plan) -> Iterator[_Piece]:
-        return (_Piece([plan], coming, int(run.firing), run.business_date) for run, coming in self._ahead.held(plan))
+        for run, coming in self._ahead.held(plan):
+            fate = under_job_pause(plan, coming, self._pauses.get(plan.job))
+            yield _Piece([plan], fate, int(run.firing), run.business_date)
 
     def _of(self, plan: Plan, course: Course, others: Sequence[Blackouts] = (), back: float = 0.0) -> Iterator[Coming]:
         """Also those before the span that a blackout may put off into it. `back` looks further."""
@@ -177,16 +184,18 @@ class _Pieces:
             spells = (each.at(first - JUST) for each in (plan.blacked_out, *others))
             first = min([first, *(spell.start - plan.jitter for spell in spells if spell)])
         several = plan.rules.cadence == SEVERAL
-        sum_until: Callable[[int], float] | None = self._end_of_day if several else None
+        sum_until: Callable[[int], float] | None = self._sum_until if several else None
         for coming in ahead(plan, course, max(since, first - JUST), self._last, sum_until, others):
             if coming.last and coming.firings <= LISTED and coming.starts_at:
                 yield from ahead(plan, course, coming.firing - 1, coming.last)
             else:
                 yield coming
 
-    def _end_of_day(self, at: int) -> float:
+    def _sum_until(self, at: int) -> float:
+        """The end of its day, unless the span begins or a job's pause ends before that."""
         end = datetime.combine(_day(at, self._zone) + timedelta(days=1), time(), self._zone).timestamp()
-        return (min(end, self._first) if at < self._first else end) - JUST
+        others = (self._first, *(pause.ends_at for pause in self._pauses.values()))
+        return min([end, *(each for each in others if each > at)]) - JUST
 
     def _of_flows(self, found: FlowsAhead) -> Iterator[_Piece]:
         graph, seen = found.flows, set[tuple[str, object]]()
@@ -197,7 +206,9 @@ class _Pieces:
             whole = [graph.plans[each] for each in {*graph.together(key), *graph.needed_for([key])}]
             others = [read_blackouts(text) for text in {each.blackouts for each in whole} if text]
             # A pause or a move may put off a step until long after its root's firing.
-            back = self._view.now if any(each.held or each.one_offs for each in whole) else 0.0
+            back = (
+                self._view.now if any(each.held or each.one_offs or each.job in self._pauses for each in whole) else 0.0
+            )
             held = [coming for _, coming in self._ahead.held(root)]
             for own in (*held, *self._of(root, course, others, back)):
                 day, several = course.business_date(own.firing), root.rules.cadence == SEVERAL

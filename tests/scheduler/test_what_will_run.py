@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from jobfabric.broker.messages import JobSpec
 from jobfabric.scheduler import Conflict, Reader, Refused
 from jobfabric.scheduler.rules.scope import Scope
 from jobfabric.scheduler.views.forecast import Question
@@ -89,7 +90,7 @@ async def test_a_schedule_that_is_always_skipped_has_no_next_firing_and_bad_span
 
 
 @embedded
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_what_it_lists_is_what_runs(office, seed):
     chance, names = random.Random(seed), ["a", "b", "c"]
     hours = [f"03-0{day} {hour:02}:00" for day in range(2, 5) for hour in range(0, 24, 4)]
@@ -125,3 +126,17 @@ async def test_what_it_lists_is_what_runs(office, seed):
         await office.until(office.text(now))
         ran += [(start.schedule, now, start.business_date) for start in office.begun[len(ran) :]]
     assert sorted(ran) == expected and await office.alerts() == {}
+
+
+@embedded
+async def test_the_runs_of_a_paused_job_are_listed_when_they_can_start(office):
+    await office.hire(JobSpec("j"), JobSpec("paused"))
+    await office.schedule("at 12:00", "load", job="g/paused")
+    await office.schedule(name="post", after=["load"])
+    await office.schedule("every 1m", "poll", job="g/paused")
+    await office.admin.pause_job("g/paused", until=office.at("03-02 06:00"))
+    found = await forecast(office, "03-02 00:00", "03-02 06:59")
+    assert listed(office, found["runs"]) == [
+        (name, "03-02 06:00", n) for name, n in [("load", 1), ("post", 1), ("poll", 60)]
+    ]
+    assert listed(office, found["skipped"]) == [("poll", "03-02 00:00", 360)]

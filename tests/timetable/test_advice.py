@@ -31,6 +31,12 @@ def suggestions(message):
 @pytest.mark.parametrize(
     ("text", "origin", "expected"),
     [
+        ("0 0 8 * * 1", "Spring and node-cron", ["0 0 8 ? * MON"]),
+        ("00 30 11 * * 1-5", "Spring and node-cron", ["00 30 11 ? * MON-FRI"]),
+        ("0 0 0 * * 0", "Spring and node-cron", ["0 0 0 ? * SUN"]),
+        ("0 12 * * ? *", "AWS", ["0 12 * * *"]),
+        ("0 9 * * MON-FRI America/New_York", 'zone = "America/New_York"', ["0 9 * * MON-FRI"]),
+        ("H/15 * * * *", 'Jenkins.*jitter = "15m"', ["*/15 * * * *"]),
         ("0 15 7 * * 1", "Spring and node-cron", ["0 15 7 ? * MON"]),
         ("00 45 06 * * 1-5", "Spring and node-cron", ["00 45 06 ? * MON-FRI"]),
         ("0 0 4 * * 0", "Spring and node-cron", ["0 0 4 ? * SUN"]),
