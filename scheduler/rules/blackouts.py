@@ -13,6 +13,8 @@ from .layers import Keys, Layered, StoredBlackout, decode_keys, encode_keys
 from .run import Run, instant_text
 from .states import State, Trigger
 
+TURN_SECONDS = 30.0  # far more than any turn takes
+
 
 class Times(NamedTuple):
     """What a plan keeps of a blackout."""
@@ -46,6 +48,12 @@ def next_turn(stored: Layered, now: float) -> int | None:
     blackout = build(times_of(stored.name, stored.settings()))
     spell = next(blackout.spells(now), None) if blackout else None
     return spell and (spell.start if spell.start > now else spell.end)
+
+
+def is_turning(blackouts: Blackouts, now: float) -> bool:
+    """Whether one may begin or end before a turn that began now is committed."""
+    spell = blackouts.next_spell(now)
+    return spell is not None and (spell.start if spell.start > now else spell.end) <= now + TURN_SECONDS
 
 
 def with_names(blackout: StoredBlackout, today: Mapping[str, str]) -> StoredBlackout:

@@ -11,7 +11,7 @@ from .lanes import PARK_SECONDS, is_parked
 from .plan import SLOT_PATIENCE, hold_for_flow
 from .policy import Policy
 from .run import EVERY_PAUSE, Origin, Run, read_story
-from .states import Hold, State, Trigger
+from .states import UNFINISHED, Hold, State, Trigger
 
 MAX_LOSSES = 3  # how often a lost run of an idempotent job is tried again
 MAX_RETRY_DELAY = 3600.0
@@ -184,14 +184,29 @@ def free(run: Run, now: float) -> None:
     run.hold, run.reason, run.free_at = Hold.FREE, None, None
 
 
-def closing_run(window: Run, now: float) -> Run:
+def closing_id(window: Run) -> str | None:
+    """It names the binding that opened the window, so it is the same however often that was resumed.
+
+    There is none for a window that ends again without having opened again, as when it is resolved.
+    """
+    opened, returned = None, 0
+    for step in (*read_story(window.story), *window.steps)[: -1 if window.finished else None]:
+        if step.state not in UNFINISHED:
+            opened = None
+        elif step.state == State.STARTING and not opened:
+            opened = step.attempt + returned
+        returned += step.outcome == "returned"
+    return None if opened is None else window.id + ("-close" if opened == 1 else f"-close-{opened}")
+
+
+def closing_run(window: Run, id_: str, now: float) -> Run:
     """A window's `on_close` waits for it and is in its family, as if the window had asked for it by `ctx.then`."""
     rules = window.rules.for_request().waiting_as(Policy())
     rules = replace(rules, follows=True, window=False, on_close=False, max_runtime=None, overlap="allow")
     run = Run(
         number=0,
         tenant=window.tenant,
-        id=window.id + ("-close" if window.attempts == 1 else f"-close-{window.attempts}"),
+        id=id_,
         schedule=window.schedule,
         job=window.job,
         trigger=Trigger.CLOSE,

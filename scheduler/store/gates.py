@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import ColumnElement, Double, Integer, bindparam, column, func, select, text, update
+from sqlalchemy import ColumnElement, Double, Integer, bindparam, column, func, select, text, true, update
 
 from ..rules.gates import Ledger, Override, family
 from ..rules.run import Run
@@ -80,6 +80,7 @@ def _reconsider(at: ColumnElement[bool]) -> Query[None]:
 
 _RECONSIDER_LIMIT = _reconsider((_held.gate == "/" + bindparam("name")) | _held.gate.contains(bindparam("infix")))
 _RECONSIDER_GATES = _reconsider(among(_held.gate, "keys"))
+_RECONSIDER_ALL = _reconsider(true())
 _LOCK = f"SELECT {ADVISORY_LOCK.format('bucket')} FROM unnest($1::int[]) AS bucket"
 
 overrides = Records(tables.limits, Override)
@@ -136,6 +137,10 @@ def read_fronts(tx: Tx, wanted: Iterable[tuple[Line, int]]) -> list[Run]:
 def reconsider(tx: Tx, limit: str) -> None:
     """Have one run of each of a limit's lines try again, which will bring on the others."""
     tx.write(_RECONSIDER_LIMIT, name=limit, infix=f"/{limit}=", now=tx.now)
+
+
+def reconsider_all(tx: Tx) -> None:
+    tx.write(_RECONSIDER_ALL, now=tx.now)
 
 
 def reconsider_gates(tx: Tx, keys: Iterable[str]) -> None:

@@ -50,8 +50,7 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
             add_closings(turn, list(opening.values()))
         if ended:
             _end(turn, list(ended.values()), watched)
-            if awaited := [run for run in ended.values() if run.awaited or (run.attempts and run.rules.on_close)]:
-                followers = ask_followers(turn, awaited)
+            if followers := ask_followers(turn, list(ended.values())):
                 result.followers.append(followers) if binding else turn.save(followers.get())
             if settled := {run.number for run in ended.values() if run.losses and run.state != State.LOST}:
                 result.unlocked.update(each.lock for each in turn.kept_locks() if each.run in settled)

@@ -8,7 +8,7 @@ cost is by the turn and not by the size of a family.
 from collections.abc import Mapping, Sequence
 
 from ..rules import transitions
-from ..rules.families import Family, ancestors, stem
+from ..rules.families import Family, ancestors, stem, stems
 from ..rules.policy import Policy
 from ..rules.run import Run
 from ..rules.states import State, Trigger
@@ -79,9 +79,10 @@ def advance_families(turn: Turn) -> None:
 
 
 def add_closings(turn: Turn, windows: Sequence[Run]) -> None:
-    """Give each window its `on_close`, as a run that waits for it."""
+    """Give each window that has opened its `on_close`, as a run that waits for it, unless it has that already."""
     runs.ask_params(turn.tx, windows).get()
-    pairs = [(window, transitions.closing_run(window, turn.tx.now)) for window in windows]
+    ids = ((window, transitions.closing_id(window)) for window in windows)
+    pairs = [(window, transitions.closing_run(window, id_, turn.tx.now)) for window, id_ in ids if id_]
     for window, closing in pairs:
         _decide(turn, closing, [for_closing(window)])
         window.awaited = True
@@ -90,12 +91,14 @@ def add_closings(turn: Turn, windows: Sequence[Run]) -> None:
     families.note_awaited(turn.tx, (window.number for window in windows))
 
 
-def ask_followers(turn: Turn, ended: Sequence[Run]) -> Later[list[Run]]:
+def ask_followers(turn: Turn, all_ended: Sequence[Run]) -> Later[list[Run]] | None:
     """Let the runs go on that wait for nothing but these, which have just ended. The caller saves them.
 
     Any others are left to a wake. So a link of a chain takes one turn, and no window opens between the end of the last
     and its closing.
     """
+    if not (ended := [run for run in all_ended if run.awaited or (run.attempts and run.rules.on_close)]):
+        return None
     tx, telling = turn.tx, [run for run in ended if run.state == State.SUCCEEDED or run.rules.on_close]
     asked = families.ask_waiting_for(tx, (run.number for run in telling), FREED_AT_ONCE)
     unsettled = families.ask(tx, map(stem, telling))
@@ -106,6 +109,8 @@ def ask_followers(turn: Turn, ended: Sequence[Run]) -> Later[list[Run]]:
         closed = {(run.tenant, run.came_from.parent) for run in asked.get() if run.trigger == Trigger.CLOSE}
         lacking = [run for id_, run in in_hand.items() if run.rules.on_close and run.attempts and id_ not in closed]
         add_closings(turn, lacking)
+        # The store does not know of these closings yet, nor that this turn's failures are unsettled.
+        whole |= {each: Family(failed=run.id) for run in all_ended if run.undone for each in stems(run.lineage or "")}
         whole |= {stem(run): Family(unfinished=run.id) for run in lacking}
         freed = []
         for run in asked.get():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..periods import Periods
 from ..rules import transitions
-from ..rules.blackouts import gave_way
+from ..rules.blackouts import gave_way, is_turning
 from ..rules.firing import BACKLOG_RUNS, Fired, Moment, close_stretch, decide
 from ..rules.gates import form_lines
 from ..rules.lanes import Lane
@@ -124,6 +124,8 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
             continue
         worker, lag = has_worker(plan.tenant, plan.job, plan.rules.on), plan.lag
         course, others = plan.course(timetable, taken.get(plan.key)), earlier.get(plan.key, [])
+        if plan.blackouts and turn.has_reached(plan.due_at) and is_turning(plan.blacked_out, turn.now):
+            turn.wake([plan.key])  # the serial turn that sees it begin or end may not see these runs yet
         if not (plan.blackouts and pass_blackouts(plan, course, others, worker, moment, fired)):
             decide(plan, course, others, worker, moment, fired)
         if plan.lag not in (ON_TIME, lag):

@@ -110,7 +110,8 @@ def retry(
 
     for run in chosen:
         plan, others = found.get(run.plan or ""), as_they_are(of_period, run)
-        if refusal := _period_is_taken(run, others) or _date_is_taken(run, as_they_are(of_date, run)):
+        refusal = _period_is_taken(run, others) or _date_is_taken(run, as_they_are(of_date, run))
+        if refusal := refusal or _lacks_approval(plan, run):
             refusals[run.number] = refusal
             continue
         if others:  # its success settles them
@@ -146,17 +147,22 @@ def _unrepeatable(turn: Turn, run: Run) -> Refusal | None:
 
 
 def _waits_for_retry(plan: Plan, run: Run) -> Policy:
+    if run.trigger == Trigger.CLOSE:
+        return Policy()
+    waits = plan.rules.by_hand() if run.trigger == Trigger.MANUAL else plan.rules
+    return replace(waits, approval=False, after_failure=()) if waits.waits and _attempt_failed(run) else waits
+
+
+def _attempt_failed(run: Run) -> bool:
     """An approval holds for as long as the run's attempts fail."""
-    waits = (
-        Policy()
-        if run.trigger == Trigger.CLOSE
-        else plan.rules.by_hand()
-        if run.trigger == Trigger.MANUAL
-        else plan.rules
-    )
-    if waits.waits and run.last_step and run.last_step.outcome in ("failed", "timed_out"):
-        return replace(waits, approval=False, after_failure=())
-    return waits
+    return run.last_step is not None and run.last_step.outcome in ("failed", "timed_out")
+
+
+def _lacks_approval(plan: Plan | None, run: Run) -> Refusal | None:
+    if plan is None and run.rules.approval and not _attempt_failed(run):
+        why = f"run {run.id} needs an approval, and its schedule {run.schedule!r} is deleted; make that again first"
+        return Refusal("can no longer be approved", why)
+    return None
 
 
 def _of_same_period(periods: Periods, wanted: Sequence[tuple[Plan, Run]]) -> dict[int, list[Run]]:

@@ -20,6 +20,7 @@ from ..store import (
     fabric,
     families,
     flows,
+    gates,
     history,
     marks,
     plans,
@@ -131,6 +132,7 @@ def _hold(turn: Turn, replaced: Replaced | None, context: Context, source: str, 
     give_up(turn, lambda _: True, LOST)
     marks.mark(tx, dict.fromkeys(stops.stopped) | dict(stops.halts))
     turn.wake(done.work)
+    gates.reconsider_all(tx)  # the runs that they waited for may be missing, or have ended outside a turn
     families.wake_all(tx)
     flows.wake_all(tx, list(tx.values(select(tables.needs.c.plan).distinct())))
     _report(turn, held, source)

@@ -1,6 +1,8 @@
 """Blackouts, and where they meet catching up, outages, edits, pauses, flows and windows."""
 
+import asyncio
 import random
+import threading
 from contextlib import suppress
 
 import pytest
@@ -9,6 +11,8 @@ from jobfabric.broker.messages import JobSpec
 from jobfabric.config import DefinitionError
 from jobfabric.scheduler import Conflict, Refused
 from jobfabric.scheduler.turn import holds
+from jobfabric.scheduler.turn.blackouts import turn_blackouts
+from jobfabric.scheduler.turn.firing import store_fired
 from tests.scheduler.office import BLINK, embedded, seconds
 
 WEEKEND = {"from": "friday 22:00", "to": "monday 06:00"}  # from 03-05 to 03-08
@@ -337,3 +341,32 @@ async def test_each_firing_has_one_record_whatever_comes_between(office, seed):
         assert run["state"] in ("succeeded", "skipped", "missed")
         firings += own
     assert sorted(firings) == list(range(int(start), int(fabric.now - jitter) + 1, 1200))
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+@pytest.mark.parametrize("edge", ["from", "to"])
+async def test_it_finds_a_run_that_was_being_stored_as_it_began_or_ended(office, monkeypatch, edge):
+    fabric, stored, go_on = office.fabric, threading.Event(), threading.Event()
+    await office.hire(slots=int(edge == "to"))
+    await office.schedule("at 11:00")
+    await office.schedule(name="follower", after="s")  # so that no run is made ahead
+    await blackout(office, **{"from": "2027-03-01 10:30", "to": "2027-03-01 12:00", edge: "2027-03-01 11:00:01"})
+    await office.until("03-01 10:59:59")
+
+    def store_slowly(*given):
+        store_fired(*given)
+        stored.set()
+        go_on.wait(10)
+
+    monkeypatch.setattr("jobfabric.scheduler.turn.firing.store_fired", store_slowly)
+    fabric.now += 1
+    firing = asyncio.create_task(fabric.catch_up())
+    await asyncio.to_thread(stored.wait, 10)
+    fabric.now += 1
+    await fabric.scheduler.act(turn_blackouts)
+    go_on.set()
+    await firing
+    await fabric.comes_to_rest()
+    office.worker.slots = 1
+    await office.work()
+    assert office.days() == ["03-01"] * (edge == "to")

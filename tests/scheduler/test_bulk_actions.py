@@ -250,3 +250,16 @@ async def test_it_goes_on_after_a_restart_but_not_after_a_restore(setup, tmp_pat
         found = await office.reader.bulk_action(counted["id"])
         assert (found["state"], found["moved"]) == (("cancelled", 6) if restored else ("done", 15))
         assert restored or begun(office) == sorted(made)
+
+
+@embedded
+async def test_a_run_that_was_never_approved_is_not_let_go_once_its_schedule_is_deleted(desk):
+    await desk.define('[schedules]\npay = { when = "at 17:00", approval = true }')
+    desk.outcomes = {"pay 03-01": "failed"}
+    await desk.until("03-02 18:00")
+    await desk.do(desk.admin.approve(of("pay", "03-01")))
+    await desk.admin.delete("schedule", "pay")
+    assert await desk.do(act(desk, "retry", states=["stopped", "failed"])) == (1, {"can no longer be approved": 1})
+    assert desk.done == ["pay 03-01"]
+    with pytest.raises(Conflict, match="needs an approval"):
+        await desk.admin.retry(of("pay", "03-02"))

@@ -3,6 +3,7 @@
 import json
 from itertools import count, pairwise
 
+import msgspec
 import pytest
 
 from jobfabric.broker.messages import Enqueue, JobSpec, Update
@@ -211,3 +212,65 @@ async def test_a_window_that_was_awaited_before_it_opened_is_closed(office):
     assert office.worker.ids == [f"{window}-close"]
     await end(office, f"{window}-close")
     assert office.worker.ids == [follower]
+
+
+@embedded
+@pytest.mark.parametrize("cause", ["fails in the same report", "is refused"])
+async def test_a_chain_waits_for_a_child_that_fails_in_the_turn_that_ends_its_parent(office, cause):
+    first = await a_parent(office)
+    (second,) = await office.admin.enqueue([Request("g/j", after=(first,))])
+    await office.fabric.settle()
+    start, now = office.worker.only, office.fabric.now
+    ends, asked = [Update(start.run, start.binding, "succeeded", now, now)], []
+    if cause == "is refused":
+        asked = [Enqueue(start.run, start.binding, child := "g.j@child", "g/j", msgspec.Raw(b"[]"))]
+    else:
+        (child,) = await enqueue(office, first)
+        last = office.worker.starts[-1]
+        ends.append(Update(last.run, last.binding, "failed", now, now, retry=False))
+    await office.worker.report(*ends, enqueues=asked)
+    await office.fabric.settle()
+    assert (await office.state(child), office.worker.ids) == ("failed", [])
+    await office.admin.resolve(child, "succeeded")
+    await office.fabric.settle()
+    assert office.worker.ids == [second]
+
+
+@embedded
+@pytest.mark.parametrize("then", ["resolved", "retried and stopped"])
+async def test_a_window_that_ends_again_without_opening_is_not_closed_again(office, then):
+    window, closing = await a_window(office)
+    await office.finish("interrupted")
+    await end(office, window, state="failed")
+    await end(office, closing)
+    await office.admin.pause_job("g/j")
+    if then == "resolved":
+        await office.admin.resolve(window, "succeeded")
+    else:
+        await office.admin.retry(window)
+        await office.admin.stop(window)
+    await office.fabric.settle()
+    assert [run["id"] for run in await office.runs() if run["trigger"] == "close"] == [closing]
+
+
+@embedded
+async def test_more_windows_than_a_turn_frees_followers_of_are_each_closed_once(office, monkeypatch):
+    monkeypatch.setattr("jobfabric.scheduler.turn.families.FREED_AT_ONCE", 2)
+    worker = await office.hire(window=True, on_close=True, max_runtime=60)
+    windows = await office.admin.enqueue([Request("g/j") for _ in range(4)])
+    for state in ("interrupted", "succeeded"):
+        await office.fabric.settle()
+        now = office.fabric.now
+        await worker.report(*(Update(each.run, each.binding, state, now, now) for each in list(worker.held.values())))
+    assert sorted(await worker.work_off()) == sorted(f"{window}-close" for window in windows)
+
+
+@embedded
+async def test_a_window_that_opens_after_its_closing_was_called_off_is_closed(office):
+    window, closing = await a_window(office)
+    await office.admin.stop(window)
+    await office.finish("returned")
+    await office.admin.retry(window)
+    await office.fabric.settle()
+    await end(office, window)
+    assert office.worker.ids == [f"{closing}-2"]

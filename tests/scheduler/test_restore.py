@@ -412,3 +412,26 @@ async def test_a_job_that_was_paused_after_the_backup_stays_paused(site):
         await office.admin.resume_job("g/j")
         await office.work()
         assert len(office.times()) == 1
+
+
+@embedded
+@pytest.mark.parametrize("backed_up", ["before the line", "with the line"])
+async def test_a_line_at_a_lock_moves_although_the_restore_lacks_its_holder(site, backed_up):
+    async with site.open() as office:
+        await office.schedule("at 11:00", "scan")
+        office.outcome = None
+        await office.until("03-01 11:00")
+        await site.back_up()
+        (holder,) = await office.admin.enqueue([Request("g/j", lock="books")])
+        await office.fabric.settle()
+        children = await enqueue(office, "scan@20270301T110000Z", 2, lock="books")
+        await end(office, "scan@20270301T110000Z")
+        if backed_up == "with the line":
+            await site.back_up()
+            office.worker.slots = 0
+            await end(office, holder)
+    await site.restore()
+
+    async with site.open() as office:
+        await office.work()
+        assert [start.run_id for start in office.begun] == children
