@@ -15,6 +15,7 @@ from . import steering
 from .turn import Turn
 
 MOVED_ON = "have changed since they were counted"
+RETRIES_A_SECOND = 10_000  # about how many a scheduler puts back in line
 
 
 def start(turn: Turn, tenant: str, actor: str, number: int) -> None:
@@ -60,13 +61,16 @@ def move_share(turn: Turn) -> None:
     chosen = _still_as_counted(turn, action, share, listed)
     by = f"by {action.actor}, in bulk action {action.number}" + (f": {action.note}" if action.note else "")
     refusals: steering.Refusals = {}
+    left_out = Counter[str](msgspec.json.decode(action.left_out))
     if action.action == "retry":
-        refusals, _ = steering.retry(turn, chosen, f"retried {by}", action.past_pause)
+        # The runs of a large retry fall due as it ends. Running them meanwhile would slow it, and crowd the clock.
+        delay = (action.total - action.moved - left_out.total()) // RETRIES_A_SECOND
+        refusals, _ = steering.retry(turn, chosen, f"retried {by}", action.past_pause, delay)
     elif action.outcome:
         refusals = steering.resolve(turn, chosen, listed.get(), action.outcome, f"resolved {by}", action.approves)
     else:
         refusals = steering.stop(turn, chosen, f"stopped {by}")
-    left_out = Counter[str](msgspec.json.decode(action.left_out)) + Counter({MOVED_ON: len(share) - len(chosen)})
+    left_out += Counter({MOVED_ON: len(share) - len(chosen)})
     left_out.update(refusal.kind for refusal in refusals.values())
     action.left_out = msgspec.json.encode(left_out).decode()
     action.shares += 1

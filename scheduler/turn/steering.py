@@ -87,7 +87,7 @@ def _unresolvable(run: Run, outcome: str, approves: bool) -> Refusal | None:
 
 
 def retry(
-    turn: Turn, chosen: Sequence[Run], reason: str, past_pause: int | None = None
+    turn: Turn, chosen: Sequence[Run], reason: str, past_pause: int | None = None, delay: float = 0
 ) -> tuple[Refusals, dict[str, Plan]]:
     """Give each run one more attempt; of two for the same work, only the first. Also gives their plans.
 
@@ -119,6 +119,7 @@ def retry(
         waits = _waits_for_retry(plan, run) if plan else Policy()
         pauses = 0 if plan is None else plan.pauses if past_pause is None else past_pause
         transitions.reopen(run, turn.now, reason, waits, pauses)
+        run.ready_at = max(run.ready_at, turn.now + delay)
         reopened[run.number] = run
         if plan and (plan.followed or waits.waits):
             turn.wake_flows([run])

@@ -82,6 +82,18 @@ async def test_a_retry_moves_what_was_counted_and_nobody_else_has_dealt_with(off
     assert len((await office.reader.audit(action="run.retry"))["items"]) == 3
 
 
+@embedded
+async def test_the_runs_of_a_large_retry_fall_due_as_it_ends(office, monkeypatch):
+    monkeypatch.setattr("jobfabric.scheduler.turn.bulk_actions.RETRIES_A_SECOND", 7)
+    made = await failures(office, 15)
+    await act(office, "retry")
+    await office.work()
+    assert len(office.begun) == 3, "only the last share is due at once"
+    await office.fabric.go_to(office.fabric.now + 2)
+    await office.work()
+    assert begun(office) == sorted(made)
+
+
 async def test_a_resolve_settles_and_a_stop_spares_what_has_begun(office):
     await failures(office, 8)
     await failures(office, 7, "g/k")
@@ -110,7 +122,7 @@ async def test_a_lost_run_or_a_success_is_repeated_only_if_its_state_is_named(of
     assert (await office.state(lost), neighbour.ids) == ("succeeded", [waiting]), "its lock is free"
     assert (await count(office, "retry", schedule="s"))["total"] == 0
     assert await act(office, "retry", states=["succeeded"]) == (1, {})
-    with pytest.raises(Refused, match="no run that is succeeded"):
+    with pytest.raises(Refused, match="a stop takes only runs in the states waiting"):
         await count(office, "stop", states=["succeeded"])
 
 
