@@ -20,7 +20,8 @@ from .zones import LATEST, get_zone
 MAX_JOINED = 500  # spells that follow each other with no gap; beyond them, the next begins afresh
 _SPELLS_CHECKED = 60
 _SPELLS_KNOWN = 1000
-_SHORTEST = 60  # of a spell that recurs
+_SHORTEST = 60
+_TOO_SHORT = "a blackout that recurs lasts 1m at least"
 
 _DATED = re.compile(r"\d{4}-\d\d?-")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -79,8 +80,10 @@ class Blackout:
         if start is not None and self._end_of(start) == LATEST:
             raise TimetableError("that time never comes, so the blackout would not end; name one that recurs", "to")
         if self.recurs and isinstance(self._ends, timedelta) and self._ends.total_seconds() < _SHORTEST:
-            raise TimetableError("a blackout that recurs lasts 1m at least", "to")
+            raise TimetableError(_TOO_SHORT, "to")
         ahead = list(islice(self.spells(now), MAX_JOINED))
+        if self.recurs and ahead and all(spell.end - spell.start < _SHORTEST for spell in ahead):
+            raise TimetableError(_TOO_SHORT, "to")
         if len(ahead) > _SPELLS_CHECKED and all(a.end >= b.start for a, b in pairwise(ahead)):
             why = "it would begin again before it has ended, and so hold for ever; to stop schedules, pause them"
             raise TimetableError(why, "to")

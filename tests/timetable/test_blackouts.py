@@ -60,6 +60,7 @@ def test_it_keeps_to_the_wall_clock_and_is_empty_in_an_hour_that_is_skipped():
         ("22:00", "22:00", "to", "hold for ever"),
         ("monday", "sunday", "to", "hold for ever"),
         ("every 1h", "2h", "to", "hold for ever"),
+        ("every 2s", "every 1s", "to", "1m at least"),
         ("22:00", "0s", "to", "1m at least"),
         ("friday 22:00", "once 2020-01-01 00:00", "to", "would not end"),
         ("2027-06-01", "0 0 31 2 *", "to", "would not end"),
