@@ -196,11 +196,13 @@ class WorkLoop:
             raise
         except Exception as error:
             message.failures += 1
-            if isinstance(error, StoreError) and message.failures < MAX_FAILURES:
+            # A full disk or a long wait for a lock is no item's fault, and the worker keeps what is not confirmed.
+            passing = isinstance(error, StoreError)
+            if passing and (message.failures < MAX_FAILURES or not message.delivery):
                 raise
             if message.delivery:
                 self._tasks.spawn(self.set_aside(message.delivery, repr(error)))
-            if isinstance(message.content, Heard):
+            if isinstance(message.content, Heard) and not passing:
                 return [Message(part, None) for part in take_apart(message.content)]
         return []
 

@@ -9,13 +9,14 @@ from msgspec import Raw
 
 from jobfabric.broker import create_bus
 from jobfabric.broker.messages import MAX_PARAMS_BYTES, Enqueue, JobSpec, Update, encode
-from jobfabric.scheduler import Reader, Refused, Request
+from jobfabric.scheduler import Reader, Refused, Request, StoreError
 from jobfabric.scheduler.rules import session
 from jobfabric.scheduler.service import scheduler as service
 from jobfabric.scheduler.store import runs, waiting
 from jobfabric.scheduler.store.queries import Query
 from jobfabric.scheduler.turn import dispatch
 from jobfabric.scheduler.turn.steps import Taken
+from tests.scheduler.office import embedded
 from tests.scheduler.scripted import TEN, ScriptedFabric
 from tests.scheduler.test_bad_input import running_job, schema
 from tests.support import Proxy, eventually_async
@@ -229,3 +230,28 @@ async def test_a_schedule_that_cannot_be_fired_holds_up_no_other(scripted, monke
     monkeypatch.undo()
     await scripted.go_to(TEN + 3660)
     assert [id_[0] for id_ in worker.ids] == ["c"]
+
+
+@embedded
+async def test_an_outcome_that_the_database_has_no_room_for_just_now_is_left_with_its_worker(scripted, monkeypatch):
+    def write(tx, changed, **options):
+        if any(run.result for run in changed):
+            raise StoreError("the disk is full")
+        real(tx, changed, **options)
+
+    async def is_set_aside():
+        return ("set_aside", "message") in await scripted.alerts()
+
+    real, worker = runs.write, await scripted.worker()
+    await scripted.admin.enqueue([Request("g/j")])
+    await worker.heartbeat()
+    start = worker.only
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "write", write)
+        patch.setattr("jobfabric.scheduler.service.turns.RETRY_SECONDS", 0)
+        unconfirmed = asyncio.create_task(worker.end(start, result='"paid"'))
+        await eventually_async(is_set_aside)
+        await scripted.comes_to_rest()
+        assert await scripted.states() == ["starting"] and unconfirmed.cancel()
+    await worker.end(start, result='"paid"')
+    assert await scripted.states() == ["succeeded"]
