@@ -1,6 +1,6 @@
 """Raising alerts, folding their repeats, and announcing recovery."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -143,10 +143,6 @@ def _channels_text(channels: tuple[str, ...] | str | None) -> str | None:
 
 def announce(tx: Tx, items: Iterable[Notice]) -> None:
     _notify(tx, [(tenant, _channels_text(channels), *text, tx.now) for tenant, channels, *text in items])
-
-
-def recover_where(tx: Tx, keys: Iterable[str], is_over: Callable[[Active], bool]) -> None:
-    recover(tx, list(filter(is_over, ask_active(tx, keys).get())))
 
 
 def recover(tx: Tx, rows: Sequence[Active], announced: bool = True) -> None:

@@ -180,8 +180,7 @@ def stop_run(turn: Turn, tenant: str, actor: str, id_: str) -> None:
     if run.finished:
         raise Conflict(f"run {id_} has already finished: it is {run.state}")
     before = run.state
-    for refusal in steering.stop(turn, [run], f"stopped by {actor}").values():
-        raise refusal.error(refusal.sentence)
+    _refuse(steering.stop(turn, [run], f"stopped by {actor}"))
     if run.state != before:
         _audit(turn, run, actor, "run.stop", before, run.state)
 

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 
 from ..rules import transitions
 from ..rules.families import Family, ancestors, stem, stems
-from ..rules.policy import Policy
 from ..rules.run import Run
 from ..rules.states import State, Trigger
 from ..rules.undone import WHILE_UNFINISHED, subject_of
@@ -17,6 +16,7 @@ from ..rules.waits import Input, Standing, as_input, for_closing, judge, whateve
 from ..store import audit, families, flows, follow_ups, plans, runs, undone
 from ..store.tables import key_of
 from ..store.transaction import Later
+from . import steering
 from .turn import Turn
 
 WAKES_PER_TURN = 500
@@ -180,16 +180,13 @@ def members(turn: Turn, tenant: str, id_: str, *, to_retry: bool) -> list[int]:
 def move_members(turn: Turn, tenant: str, actor: str, id_: str, numbers: Sequence[int], *, to_retry: bool) -> int:
     """Stop or retry one turn's share of `members`, and count those that had not moved on meanwhile."""
     found = [run for run in runs.load(turn.tx, numbers).values() if run.trigger != Trigger.CLOSE]
-    for run in found:
-        if not to_retry:
-            transitions.stop(run, turn.now, f"stopped by {actor}, with run {id_}")
-        elif run.state in TO_RETRY and not turn.has_reached(run.ends_at):
-            transitions.reopen(run, turn.now, f"retried by {actor}, with run {id_}", Policy())
-    moved = [run for run in found if run.steps]
-    turn.save(moved)
-    turn.wake_families(run.number for run in moved if run.is_held)
-    listed = undone.ask_of_runs(turn.tx, () if to_retry else (run.number for run in moved))
-    undone.settle(turn.tx, [each for each in listed.get() if each.kind in WHILE_UNFINISHED])
+    if to_retry:
+        chosen = [run for run in found if run.state in TO_RETRY]
+        refusals, _ = steering.retry(turn, chosen, f"retried by {actor}, with run {id_}")
+    else:
+        chosen = [run for run in found if not run.finished and run.state != State.STOPPING]
+        refusals = steering.stop(turn, chosen, f"stopped by {actor}, with run {id_}")
+    moved = len(chosen) - len(refusals)
     action = "run.retry" if to_retry else "run.stop"
-    turn.audit.append(audit.Entry(tenant, actor, action, id_, None, audit.text({"descendants": len(moved)})))
-    return len(moved)
+    turn.audit.append(audit.Entry(tenant, actor, action, id_, None, audit.text({"descendants": moved})))
+    return moved
