@@ -13,7 +13,7 @@ from ...timetable import Blackouts, get_zone
 from ..errors import Refused
 from ..rules.blackouts import read_blackouts
 from ..rules.coming import Coming, FlowsAhead, ahead, under_job_pause
-from ..rules.flows import SEVERAL
+from ..rules.flows import SEVERAL, Flows
 from ..rules.moves import Course
 from ..rules.passing_blackouts import JUST
 from ..rules.plan import Plan
@@ -52,7 +52,8 @@ class _Piece(NamedTuple):
 def forecast(view: View, question: Question) -> a.Forecast:
     runs: list[a.Expected] = []
     skipped: list[a.Expected] = []
-    for plans, coming, planned_at, day in sorted(_Pieces(view, question), key=_order):
+    pieces = _Pieces(view, question)
+    for plans, coming, planned_at, day in sorted(pieces, key=_order):
         if len(runs) + len(skipped) + len(plans) > MAX_ENTRIES:
             raise _too_much()
         at, through = instant(starts_at := coming.starts_at or coming.firing), instant(coming.last)
@@ -77,7 +78,7 @@ def forecast(view: View, question: Question) -> a.Forecast:
         "zone": question.zone,
         "runs": runs,
         "skipped": skipped,
-        "blackouts": spans_between(view, question.first, question.last),
+        "blackouts": pieces.blackouts(),
     }
 
 
@@ -85,13 +86,14 @@ def by_day(view: View, question: Question) -> list[a.ForecastDay]:
     """Each day of the span, with how much runs on it."""
     zone, counts = get_zone(question.zone), Counter[tuple[date, bool]]()
     groups: defaultdict[date, dict[str, Sequence[Plan]]] = defaultdict(dict)
-    for plans, coming, *_ in _Pieces(view, question):
+    pieces = _Pieces(view, question)
+    for plans, coming, *_ in pieces:
         day = _day(coming.starts_at or coming.firing, zone)
         counts[day, bool(coming.starts_at)] += coming.firings * len(plans)
         if coming.starts_at:
             groups[day][plans[0].key] = plans
     held: defaultdict[date, set[str]] = defaultdict(set)
-    for span in spans_between(view, question.first, question.last):
+    for span in pieces.blackouts():
         since, until = (datetime.fromisoformat(each).timestamp() for each in (span["from"], span["to"]))
         for day in _days(max(since, question.first), min(until - 1, question.last), zone):
             held[day].add(span["name"])
@@ -140,6 +142,20 @@ class _Pieces:
         text, names = (self._question.search or "").strip().lower(), self._question.schedules
         named = (text in plan.name or text in plan.job) and (not names or plan.name in names)
         return named and self._view.scope.has_schedule(plan.name, plan.job)
+
+    def blackouts(self) -> list[a.BlackoutSpan]:
+        """Where only some schedules are asked for, those that hold them or a step that they follow."""
+        question = self._question
+        spans = spans_between(self._view, question.first, question.last)
+        if not (spans and (question.schedules or question.search)):
+            return spans
+        steps = Flows({plan.key: plan for plan in self._plans if plan.followed or plan.inputs})
+        keys = self._wanted.union(steps.needed_for(self._wanted & steps.plans.keys()))
+        return [
+            span
+            for span in spans
+            if not span["schedules"] or not keys.isdisjoint(map(self._view.key, span["schedules"]))
+        ]
 
     def __iter__(self) -> Iterator[_Piece]:
         for count, piece in enumerate(self._all()):

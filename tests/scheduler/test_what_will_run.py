@@ -57,6 +57,12 @@ async def test_it_applies_pauses_blackouts_moves_and_flows(office):
     found = await narrowed.forecast(Question(office.at("03-02 00:00"), office.at("03-03 23:59")))
     assert {each["schedule"] for each in found["runs"]} == {"post", "paused"} and found["blackouts"] == []
 
+    await office.admin.create("blackout", "c", {"from": "03:00", "to": "1h", "schedules": ["load"]})
+    await office.admin.create("blackout", "all", {"from": "04:00", "to": "1h"})
+    for asked, names in ({"schedules": ["post"]}, {"c", "all"}), ({"search": "nig"}, {"b", "all"}):
+        found = await office.reader.forecast(Question(office.at("03-02 00:00"), office.at("03-03 23:59"), **asked))
+        assert {span["name"] for span in found["blackouts"]} == names
+
 
 @embedded
 async def test_frequent_firings_are_summed_up_by_the_days_of_a_zone(office):

@@ -16,12 +16,10 @@ class ForecastCalls:
         *,
         zone: str | None = None,
         search: str | None = None,
-        schedules: Sequence[str] = (),
+        schedules: str | Sequence[str] = (),
     ) -> Steps[answers.Forecast]:
         """All that will run; by default in the next day. Both ends are included, and a bare day is read in `zone`."""
-        return get(
-            "forecast", **{"from": first, "to": last}, zone=zone, search=search, schedule=list(schedules) or None
-        )
+        return get("forecast", **{"from": first, "to": last}, zone=zone, search=search, schedule=schedules or None)
 
     @call
     def skip(self, name: str, at: When, *, note: str | None = None) -> Steps[answers.OneOffMade]:
