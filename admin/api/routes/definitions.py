@@ -2,13 +2,14 @@
 
 import asyncio
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
+from aiohttp.web import Response
 from msgspec import field
 from pydantic import Field
 
-from ....config import DefinitionError
+from ....config import DefinitionError, to_toml
 from ....config import answers as a
 from ....config.enqueues import NO_NUL, Name
 from ....config.files import FileSources
@@ -93,6 +94,14 @@ async def apply(
 async def export(caller: ScopedViewer, source: Source = None) -> a.Exported:
     """The definitions with their edits on top, in the form that `apply` takes: all, or those of a `source`."""
     return await caller.reader.export(source)
+
+
+@router.get("/export.toml")
+async def export_as_file(caller: ScopedViewer, source: Source = None) -> Response:
+    """The same as a definitions file."""
+    text = await asyncio.to_thread(to_toml, cast(dict[str, Any], await export(caller, source)))
+    headers = {"Content-Disposition": f'attachment; filename="{caller.tenant}.toml"'}
+    return Response(text=text, content_type="application/toml", headers=headers)
 
 
 @router.get("/replanning")

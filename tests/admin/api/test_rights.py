@@ -13,7 +13,7 @@ NEEDS = {
     "enqueuer": "+POST runs",
     "approver": "+POST runs/{id}/approve, +POST runs/{id}/reject",
     "viewer": """
-        +GET export, +GET replanning, +GET preview, +GET events, +POST sign-in-codes,
+        +GET export, +GET export.toml, +GET replanning, +GET preview, +GET events, +POST sign-in-codes,
         +GET schedules, +GET schedules/{name}, +GET schedules/{name}/why, +GET schedules/{name}/changes,
         +GET calendars, +GET calendars/{name}, +GET calendars/{name}/days,
         +GET forecast, +GET forecast.ics, +GET blackouts, GET blackouts/{name},

@@ -2,6 +2,7 @@
 
 import html
 import re
+import tomllib
 
 import httpx
 import pytest
@@ -121,6 +122,18 @@ def test_a_system_admin_sees_any_tenant_and_links_keep_them_in_it(fabric, walk):
             links = re.findall(r'<a\b[^>]* href="(/(?!api/)[^"]*)"', answer.text.partition("<nav")[2])
             assert all("tenant=north" in link for link in links), path
     assert "confidential" in answers["/schedules/{name}"].text
+
+
+def test_an_export_applies_back_unchanged(fabric, http):
+    fabric.client.create_tenant("east")
+    east, keys = fabric.client_with(fabric.token, "east"), {"job": "shop/settle", "when": "once 2099-01-05"}
+    for name in ("ours", "theirs"):
+        east.apply({"schedules": {name: keys | {"params": {"account": "Größe"}}}}, source=f"host:/{name} & co.toml")
+    http.post("/api/v1/session", json={"token": fabric.new_token("reader", "viewer", "east")})
+    link = re.search(r'href="([^"]+)">Export that source', http.get("/schedules/ours").text)[1]
+    exported = tomllib.loads(http.get(html.unescape(link)).text)
+    assert list(exported["schedules"]) == ["ours"] and east.apply(exported, dry_run=True)["changes"] == []
+    assert {"ours", "theirs"} <= tomllib.loads(http.get("/api/v1/export.toml").text)["schedules"].keys()
 
 
 def test_a_stranger_is_sent_to_sign_in(walk):
