@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..config.problems import Problem
+from ..timetable import nearest
 
 
 class Refused(ValueError):
@@ -16,6 +17,11 @@ class Refused(ValueError):
 
 class NotFound(Refused):
     """The request names something that does not exist."""
+
+
+def unknown_job(name: str, known: Iterable[str]) -> NotFound:
+    remedy = nearest(name, known) or "; `job list` shows those that there are"
+    return NotFound(f"there is no job {name!r}{remedy}")
 
 
 class Forbidden(Refused):

@@ -1,45 +1,36 @@
 """`jobfabric token`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import click
 
 from ...config import answers
 from ..wording import rights_beyond_role
 from .shared.base import connect, group
-from .shared.options import json_option
+from .shared.options import json_option, together
 from .shared.output import print_done, print_json, print_table, say, state, warn
 from .shared.times import moment
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
 
 name_argument = click.argument("name")
 
 
-def rights_options(command: F) -> F:
-    options = [
-        click.option(
-            "--role",
-            type=click.Choice(get_args(answers.Role), case_sensitive=False),
-            required=True,
-            help="What its holder may do.",
-        ),
-        click.option(
-            "--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable."
-        ),
-        click.option(
-            "--schedule", "schedules", metavar="PATTERN", multiple=True, help="Only these schedules. Repeatable."
-        ),
-        click.option(
-            "--approve", "approves", is_flag=True, help="It may also approve and reject the runs that it can see."
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+rights_options = together(
+    click.option(
+        "--role",
+        type=click.Choice(get_args(answers.Role), case_sensitive=False),
+        required=True,
+        help="What its holder may do.",
+    ),
+    click.option(
+        "--job", "jobs", metavar="PATTERN", multiple=True, help="Only these jobs, as in 'shop/*'. Repeatable."
+    ),
+    click.option("--schedule", "schedules", metavar="PATTERN", multiple=True, help="Only these schedules. Repeatable."),
+    click.option(
+        "--approve", "approves", is_flag=True, help="It may also approve and reject the runs that it can see."
+    ),
+)
 
 
 @group(examples=["token create ci --role operator --expires 90d"])

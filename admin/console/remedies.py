@@ -29,6 +29,7 @@ _REMEDIES = {
     r"`(channel) set`|`(tenant) create`": lambda found: f"the {(found[1] or found[2]).capitalize()}s page",
     r"`(?:jobfabric )?(run|channel) list[^`]*`": lambda found: f"the {found[1].capitalize()}s page",
     r"`(?:jobfabric )?alert list`": "the inbox",
+    r"`workers`(?= shows)": "the Workers page",
     r"`job list`": "the registry",
     r"the next `apply` brings": "applying that again brings",
     r"set enabled = false": "untick Enabled",

@@ -9,9 +9,8 @@ from sqlalchemy import delete, func, select
 
 from ...broker.messages import GroupSpec, Register
 from ...config import check_name
-from ...timetable import nearest
 from ..catalog import offer_prefix
-from ..errors import Conflict, NotFound, Refused
+from ..errors import Conflict, Refused, unknown_job
 from ..rules.layers import decode_keys, encode_keys
 from ..rules.session import Offer
 from ..store import records, sessions, tables
@@ -92,9 +91,7 @@ def remove_job(draft: Draft, name: str) -> Removed:
     # What a file or `create` has said about a default schedule is theirs to remove.
     defaults = [each for each in users if decode_keys(each.defaults).get("job") == name]
     if name not in known and not defaults:
-        raise NotFound(
-            f"there is no job {name!r}" + (nearest(name, known) or "; `job list` shows those that there are")
-        )
+        raise unknown_job(name, known)
     if hosts := offered_by(draft, name):
         raise Conflict(f"a worker on {hosts[0]} still offers {name}; stop it, or deploy it without that job, first")
     for old in defaults:

@@ -3,9 +3,8 @@
 from msgspec.structs import replace
 
 from ...broker.messages import Stop
-from ...timetable import nearest
 from ..definitions.pausing import paused_already
-from ..errors import Conflict, NotFound, Refused
+from ..errors import Conflict, Refused, unknown_job
 from ..rules.job_pauses import ALL_TENANTS, JobPause
 from ..rules.run import instant_text
 from ..store import audit, job_pauses, plans
@@ -64,7 +63,7 @@ def check_job(turn: Turn, tenant: str, job: str) -> None:
     everything = tenant in (SYSTEM_TENANT, ALL_TENANTS)
     known = [name for name, each in turn.catalog.all_jobs(turn.tx).items() if everything or each.spec.scope == "tenant"]
     if job not in known:
-        raise NotFound(f"there is no job {job!r}" + (nearest(job, known) or "; `job list` shows those that there are"))
+        raise unknown_job(job, known)
 
 
 def _record(

@@ -9,9 +9,8 @@ import msgspec
 from sqlalchemy import select
 
 from ...config import answers as a
-from ...timetable import nearest
 from ..catalog import Job
-from ..errors import NotFound
+from ..errors import unknown_job
 from ..rules import queues as rules
 from ..rules.gates import describe
 from ..rules.lanes import read_lane
@@ -51,7 +50,7 @@ def queues(view: View, job: str | None = None) -> list[a.Queue]:
     ]
     if job and not found:
         known = [name for name in names if _is_within_scope(view, name)]
-        raise NotFound(f"there is no job {job!r}" + (nearest(job, known) or "; `queues` shows those that there are"))
+        raise unknown_job(job, known)
     return sorted(found, key=lambda each: (-(each["oldest"] or 0), -each["running"], -each["last_hour"], each["job"]))
 
 

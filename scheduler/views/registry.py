@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from ...broker.messages import JobSpec
 from ...config import answers as a
 from ...timetable import nearest
-from ..errors import NotFound, Refused
+from ..errors import NotFound, Refused, unknown_job
 from ..rules.session import PRESENT, Session
 from ..store import records, tables
 from ..store.indexed import BOUND
@@ -56,9 +56,7 @@ def jobs(view: View) -> list[a.Job]:
 def job(view: View, name: str) -> a.Job:
     known = {each["name"]: each for each in jobs(view)}
     if name not in known:
-        raise NotFound(
-            f"there is no job {name!r}" + (nearest(name, known) or "; `job list` shows those that there are")
-        )
+        raise unknown_job(name, known)
     return known[name]
 
 

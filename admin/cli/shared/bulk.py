@@ -10,7 +10,7 @@ import click
 from ....config import answers
 from ...wording import bulk_sentence, counted, tally
 from .base import chosen_tenant, connect
-from .options import F
+from .options import together
 from .output import Styled, print_fields, print_json, print_table, progress_bar, say, state, warn
 from .run_filters import as_flags, run_filters, undone_option, warn_of_unknown_names
 from .times import moment
@@ -21,19 +21,13 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 2.0  # between two lines of progress, where there is no terminal for a bar
 
 
-def bulk_options(command: F) -> F:
-    options = [
-        click.option(
-            "--all", "everything", is_flag=True, help="Every run that the filters find, once you saw the count."
-        ),
-        run_filters,
-        undone_option,
-        click.option("--dry-run", is_flag=True, help="With --all: show the count, and change nothing."),
-        click.option("-y", "--yes", is_flag=True, help="With --all: do not ask."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+bulk_options = together(
+    click.option("--all", "everything", is_flag=True, help="Every run that the filters find, once you saw the count."),
+    run_filters,
+    undone_option,
+    click.option("--dry-run", is_flag=True, help="With --all: show the count, and change nothing."),
+    click.option("-y", "--yes", is_flag=True, help="With --all: do not ask."),
+)
 
 
 def is_for_all(has_run: bool, options: dict[str, Any], **for_one: object) -> bool:

@@ -1,8 +1,8 @@
 """The options and arguments that several commands take."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import click
 
@@ -11,6 +11,11 @@ from .output import say
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several options, which the help lists in this order."""
+    return lambda command: reduce(lambda function, option: option(function), reversed(options), command)
 
 
 def as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:

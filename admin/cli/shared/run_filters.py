@@ -10,7 +10,7 @@ from ....config import answers
 from ...client.errors import ApiError
 from .base import refuse_empty
 from .name_completion import job_names, schedule_names
-from .options import F, as_params
+from .options import as_params, together
 from .output import warn
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _text(name: str, metavar: str | None, help_: str, **more: Any) -> Any:
     return click.option(name, metavar=metavar, multiple=True, callback=_only_one, help=help_, **more)
 
 
-_OPTIONS = [
+run_filters = together(
     _text("--schedule", "NAME", "Only those of this schedule.", shell_complete=schedule_names),
     _text("--job", "JOB", "Only those of this job.", shell_complete=job_names),
     click.option(
@@ -64,15 +64,7 @@ _OPTIONS = [
     _text("--parent", "RUN", "Enqueued by this run."),
     _text("--error", "WORDS", "With all of these words in the reason why they did not succeed, in any case."),
     _text("--cause", "ID", "With this cause, as `run causes` lists it."),
-]
-
-
-def run_filters(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
+)
 undone_option = click.option("--undone", is_flag=True, help="Only those that keep an alert open.")
 
 

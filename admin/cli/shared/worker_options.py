@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from functools import reduce
 
 import click
 
 from ....timetable import TimetableError, parse_duration
+from .options import together
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -53,4 +53,4 @@ def worker_options(drain: str | None) -> Callable[[Callable[..., None]], Callabl
             "--reload", is_flag=True, help="Load the jobs again whenever a .py file changes. For development."
         ),
     ]
-    return lambda command: reduce(lambda function, option: option(function), reversed(options), command)
+    return together(*options)
