@@ -15,7 +15,7 @@ from . import steering
 from .turn import Turn
 
 MOVED_ON = "have changed since they were counted"
-RETRIES_A_SECOND = 10_000  # about how many a scheduler puts back in line
+RETRIES_A_SECOND = 5000  # that even a busy scheduler puts back in line
 
 
 def start(turn: Turn, tenant: str, actor: str, number: int) -> None:
@@ -63,7 +63,7 @@ def move_share(turn: Turn) -> None:
     refusals: steering.Refusals = {}
     left_out = Counter[str](msgspec.json.decode(action.left_out))
     if action.action == "retry":
-        # The runs of a large retry fall due as it ends. Running them meanwhile would slow it, and crowd the clock.
+        # The runs of a large retry fall due after its end. Running them meanwhile would slow it, and crowd the clock.
         delay = (action.total - action.moved - left_out.total()) // RETRIES_A_SECOND
         refusals, _ = steering.retry(turn, chosen, f"retried {by}", action.past_pause, delay)
     elif action.outcome:
