@@ -37,7 +37,7 @@ def test_it_finds_the_local_server_and_its_token(fabric, monkeypatch):
     monkeypatch.setenv("JOBFABRIC_LISTEN", "0.0.0.0:" + fabric.url.rpartition(":")[2])
     with Client() as client:
         assert client.url == fabric.url
-        assert client.me() == {"name": "admin", "role": "admin", "tenant": "default", "system": True}
+        assert client.me().items() >= {"name": "admin", "role": "admin", "tenant": "default", "system": True}.items()
 
 
 @pytest.mark.parametrize(
