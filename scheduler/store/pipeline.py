@@ -30,6 +30,8 @@ class Pipeline:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         self._prepared: dict[str, psycopg.abc.Transformer] = {}  # each with what reads its rows
+        self._names: dict[str, bytes] = {}
+        self._preparations = 0
         self._expected: list[tuple[Statement, bool]] = []  # for each result to come: whether it is that of preparing
         self._syncs = 0  # ends of round trips that have yet to be read
         self._synced = False  # nothing has been sent since the last of them
@@ -38,7 +40,7 @@ class Pipeline:
     @property
     def is_overgrown(self) -> bool:
         """Whether it is time for a new connection, since each prepared statement takes memory on the server."""
-        return len(self._prepared) > MAX_PREPARED
+        return self._preparations > MAX_PREPARED
 
     def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
         self._queue(statements)
@@ -70,13 +72,18 @@ class Pipeline:
         encoded = [list(map(parameter, statement.parameters)) for statement in statements]
         server.enter_pipeline_mode()
         for statement, values in zip(statements, encoded, strict=True):
-            name = _name_of(statement.sql)
             if statement.sql not in self._prepared and all(statement.sql != each.sql for each, _ in expected):
-                server.send_prepare(name, statement.sql.encode())
+                server.send_prepare(self._new_name(statement.sql), statement.sql.encode())
                 expected.append((statement, True))
-            server.send_query_prepared(name, values, None, _BINARY)
+            server.send_query_prepared(self._names[statement.sql], values, None, _BINARY)
             expected.append((statement, False))
             self._synced = False
+
+    def _new_name(self, sql: str) -> bytes:
+        """PgBouncer hangs up if a name is prepared twice, even though an earlier error kept the first from running."""
+        self._preparations += 1
+        self._names[sql] = _name_of(sql) + (b"_%d" % self._preparations if sql in self._names else b"")
+        return self._names[sql]
 
     def _flush(self) -> None:
         while self._connection.pgconn.flush():  # the server may itself be waiting for room to answer

@@ -44,3 +44,16 @@ def test_a_nul_is_refused_where_it_would_cut_the_text(link, value):
     with pytest.raises(DataError):
         transact(link, Mode.READ, lambda tx: tx.read(query, value=value))
     assert transact(link, Mode.READ, lambda tx: tx.read(query, value="whole")) == ["whole"]
+
+
+def test_a_statement_that_an_error_passed_over_runs_next_time_on_the_same_connection(link):
+    """This is for `--pgbouncer`, which keeps a list of its own of what was prepared."""
+    divide, later = Query(text("SELECT 1 / CAST(:by AS int)"), int), Query(text("SELECT 'later'"), str)
+
+    def both(by):
+        return transact(link, Mode.READ, lambda tx: [each.get() for each in (tx.ask(divide, by=by), tx.ask(later))])
+
+    with pytest.raises(DataError):
+        both(0)
+    connection = link.connection
+    assert (both(1), link.connection) == ([[1], ["later"]], connection)
