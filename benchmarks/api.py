@@ -4,7 +4,7 @@
 
 It makes a database of its own on that server, fills it by SQL, and drops it. The data is lopsided on purpose: one
 schedule has 30% of the runs, one job's enqueued runs are another 30%, and one run in 53 has failed. The exit status
-is 1 if the median of any call is over 300 ms. It needs about 4 GB of disk.
+is 1 if the median of any call is over 300 ms. It needs about 8 GB of disk.
 """
 
 import argparse
