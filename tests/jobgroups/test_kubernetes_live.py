@@ -18,7 +18,7 @@ from jobfabric.workers.testing import run_job
 from tests.jobgroups.api_server import documented_rules, write_kubeconfig
 from tests.jobgroups.kit import Running, configure
 from tests.support import Certificates, eventually, free_port
-from tests.support.processes import kill_tree, listening
+from tests.support.processes import kill_tree
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager")
 pytestmark = [
@@ -68,7 +68,7 @@ class ControlPlane:
             service_account_key_file=key,
             service_account_signing_key_file=key,
         )
-        eventually(lambda: listening(self.port) and self.http.get("/readyz").is_success, timeout=300, interval=0.5)
+        eventually(self._is_ready, timeout=300, interval=0.5)
         self._spawn(
             "kube-controller-manager",
             kubeconfig=self.kubeconfig("admin"),
@@ -82,6 +82,12 @@ class ControlPlane:
 
     def create(self, path, name, **fields):
         self.http.post(path, json={"metadata": {"name": name}, **fields}).raise_for_status()
+
+    def _is_ready(self):
+        try:
+            return self.http.get("/readyz").is_success
+        except httpx.TransportError:  # it listens long before it answers
+            return False
 
     def _spawn(self, program, **options):
         command = [program, *(f"--{key.replace('_', '-')}={value}" for key, value in options.items())]
