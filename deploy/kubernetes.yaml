@@ -20,7 +20,7 @@ spec:
       terminationGracePeriodSeconds: 60
       containers:
         - name: scheduler
-          image: jobfabric:0.1.0
+          image: jobfabric:0.2.0
           args: [serve]
           env:
             - { name: JOBFABRIC_LOG_FORMAT, value: json }
@@ -59,7 +59,7 @@ spec:
       terminationGracePeriodSeconds: 360 # --drain, then the jobs' stop_grace, then the last report
       containers:
         - name: worker
-          image: jobfabric:0.1.0
+          image: jobfabric:0.2.0
           # By default it would count the node's cores, not the pod's share.
           args: [worker, jobfabric.examples.library, --processes, "8", --drain, 5m, --probes]
           env:
