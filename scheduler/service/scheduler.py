@@ -167,7 +167,7 @@ class Scheduler:
             await self.bus.send_report(encode(Probe(VERSION, self.now())))
 
     async def _end_frozen_turns(self) -> None:
-        if self._serial.peers and not self.database.path and await self.database.write(end_frozen_turns):
+        if not self.database.path and await self.database.write(end_frozen_turns):
             log.warning("ended the turn of a scheduler that had stopped answering")
 
     async def _check_conditions(self) -> None:

@@ -64,10 +64,11 @@ _OPENINGS = {
 }
 
 # A scheduler that freezes in the middle of sending or reading is not idle, so the server's own timeout spares it.
+# The same goes for a connection that is lost there without a word, which may be this scheduler's own.
 _END_FROZEN = Query(
     text(f"""
         SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE application_name = 'jobfabric turn' AND datname = current_database() AND usename = current_user
+        WHERE application_name = 'jobfabric turn' AND datname = current_database() AND pg_has_role(usesysid, 'USAGE')
           AND wait_event_type = 'Client' AND query_start < statement_timestamp() - interval '{FROZEN_SECONDS} seconds'
     """),
     bool,

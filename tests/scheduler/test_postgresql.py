@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import secrets
 import shutil
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 from sqlalchemy import text
 
@@ -154,3 +156,20 @@ async def test_a_turn_that_waits_for_the_serial_lock_holds_up_no_other_turn(migr
         release.set()
         await asyncio.gather(holding, waiting, return_exceptions=True)
         await asyncio.gather(ours.close(), theirs.close())
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+async def test_a_turn_that_stops_while_sending_is_ended_by_a_lone_scheduler_of_another_role(scripted, setup):
+    """The server does not take it for idle, so it would keep its locks for ever."""
+    role = f"other_{secrets.token_hex(4)}"
+    postgres.execute(setup.database_url, f"CREATE ROLE {role} LOGIN PASSWORD '{role}'")
+    try:
+        with closing(psycopg.connect(setup.database_url, user=role, password=role, autocommit=True)) as frozen:
+            server, at_work = frozen.pgconn, f"SELECT 1 FROM pg_stat_activity WHERE usename = '{role}'"
+            server.enter_pipeline_mode()
+            for sql in (b"BEGIN", b"SET LOCAL application_name = 'jobfabric turn'"):
+                server.send_query_params(sql, None)
+            server.flush()
+            await eventually_async(lambda: not postgres.execute(setup.database_url, at_work), interval=0.2)
+    finally:
+        postgres.execute(setup.database_url, f"DROP ROLE {role}")
