@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from ...broker.bus import Bus, BusError
 from ...broker.messages import Register, Report, encode
 from ..common.clock import local_now
-from .outbox import BATCH_ITEMS, Outbox
+from .outbox import Outbox
 from .session_state import Lease
 from .timer import Timer
 
@@ -104,8 +104,7 @@ class Reporter:
         """See that what is in the outbox goes out. Outcomes and enqueues are urgent.
 
         Each report costs a write to the database. So a quiet worker sends an outcome at once, and a busy one gathers
-        them: until its last report is answered, and for a little longer if nothing is waiting for them or many
-        more are about to come.
+        them: until its last report is answered, and for a little longer if nothing is waiting for them.
         """
         outbox = self._outbox
         if not outbox.sendable or not self.known or self._closed:
@@ -114,8 +113,6 @@ class Reporter:
             self._timer.within(0)
         elif not urgent:
             self._timer.within(LINGER_SECONDS)
-        elif (outbox.coming or 0) >= BATCH_ITEMS and not outbox.pressing:
-            self._timer.within(ANSWER_SECONDS if outbox.awaits_answer else GATHER_SECONDS)
         else:
             gather = GATHER_SECONDS if self.gathering and not outbox.pressing else 0
             pause = ANSWER_SECONDS if outbox.awaits_answer else gather

@@ -33,8 +33,6 @@ IDLE_TICK = 1.0
 BULK = ("enqueue", "backfill")  # the triggers whose runs give way to all others
 MOST_SUSPECTS = 4  # a crash among more jobs than this casts suspicion on none
 
-QUICK_SECONDS = 0.001  # a batch of such jobs is over before a report of its first would be answered
-
 
 class Supervisor:
     """It calls `changed` when there may be more in the outbox, saying whether that is urgent."""
@@ -173,15 +171,7 @@ class Supervisor:
         self._dispatch()
         if not child.shared and not child.work and self.assignments:
             self._recall(now)
-        self._outbox.coming = self._count_coming()
         self._changed(urgent)
-
-    def _count_coming(self) -> int | None:
-        """How many outcomes the next moments will bring, if that is known."""
-        if not self.assignments:
-            return 0
-        last = self.assignments[next(reversed(self.assignments))]
-        return len(self.assignments) if self.pool.timings.brief.get(last.start.job, 1) < QUICK_SECONDS else None
 
     def _recall(self, now: float) -> None:
         if self.pool.recall(now):
