@@ -10,6 +10,7 @@ from ..store import search
 from ..store.database import Database
 
 LOOK_SECONDS = 5.0
+REST_SECONDS = 30.0  # between looks, while nothing happens
 # The latest blocks that are left alone. Those that schedulers are still filling would only change again.
 LEFT_AT_REST, LEFT_IN_BURST = 4, 16
 BURST_EVENTS = 200  # of one turn
@@ -21,14 +22,17 @@ class Indexer:
         self._database = database
         self._known: set[int] = set()
         self._check_from = 0
-        self._rushed_until = 0.0  # on the monotonic clock
+        self._rushed_until = self._resting_until = 0.0  # on the monotonic clock
 
     def hear(self, events: list[Event]) -> None:
+        self._resting_until = 0.0
         if len(events) >= BURST_EVENTS:
             self._rushed_until = time.monotonic() + 1
 
     async def keep_up(self) -> None:
         await asyncio.sleep(LOOK_SECONDS)
+        if time.monotonic() < self._resting_until:
+            return
         behind = await self._database.read(search.unindexed)
         in_burst, self._known = len(set(behind) - self._known) > 1, set(behind)
         thinned, self._check_from = await self._database.read(
@@ -36,6 +40,7 @@ class Indexer:
         )
         in_burst |= time.monotonic() < self._rushed_until
         due = behind[: -(LEFT_IN_BURST if in_burst else LEFT_AT_REST)] + thinned
+        self._resting_until = 0.0 if due or in_burst else time.monotonic() + REST_SECONDS
         random.shuffle(due)  # so that schedulers seldom work on the same one
         until = time.monotonic() + 6 * LOOK_SECONDS
         while due and (began := time.monotonic()) < until:

@@ -169,6 +169,8 @@ class Scheduler:
     async def _end_frozen_turns(self) -> None:
         if not self.database.path and await self.database.write(end_frozen_turns):
             log.warning("ended the turn of a scheduler that had stopped answering")
+        if not self._serial.peers:  # then only a turn that has lost its link is left to find
+            await asyncio.sleep(FROZEN_SECONDS)
 
     async def _check_conditions(self) -> None:
         find = partial(conditions.find_changes, catalog=self.catalog, lease=self.lease)

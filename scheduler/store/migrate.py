@@ -2,17 +2,14 @@
 
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import func, select
+from sqlalchemy import func, inspect, select, text
 
 from ..errors import StoreError
 from .transaction import Tx
 
 MIGRATION_LOCK = 0x6A6F626D  # "jobm"
 VERSION_TABLE = "jobfabric_version"
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(tx: Tx) -> None:
@@ -25,7 +22,7 @@ def migrate(tx: Tx) -> None:
             f"the database has schema version {found}, newer than this release's {known[0]}; upgrade jobfabric"
         )
     if found != known[0]:
-        command.upgrade(_config(tx), "head")
+        _upgrade(tx)
 
 
 def is_outdated(tx: Tx) -> bool:
@@ -36,11 +33,16 @@ def is_outdated(tx: Tx) -> bool:
 
 def _versions(tx: Tx) -> tuple[str | None, list[str]]:
     """The database's, and those that this release knows, newest first."""
-    found = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
-    return found, [script.revision for script in ScriptDirectory.from_config(_config(tx)).walk_revisions()]
+    stored = text(f"SELECT version_num FROM {VERSION_TABLE}")
+    found = tx.value(stored) if inspect(tx.connection).has_table(VERSION_TABLE) else None
+    # A migration's file is named after its revision, as in v0001_first_schema.py.
+    return found, sorted((file.name[1:5] for file in MIGRATIONS.glob("versions/v*.py")), reverse=True)
 
 
-def _config(tx: Tx) -> Config:
+def _upgrade(tx: Tx) -> None:
+    from alembic import command  # 8 MB, which a scheduler that finds nothing to do is spared
+    from alembic.config import Config
+
     config = Config(attributes={"connection": tx.connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    return config
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -3,11 +3,11 @@
 import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 NONCE_BYTES = 12
 
@@ -20,12 +20,25 @@ class Keyring:
     """
 
     def __init__(self, *keys: str) -> None:
-        derived = (HKDF(SHA256(), 36, None, b"jobfabric key").derive(key.encode(errors="replace")) for key in keys)
-        self._ciphers = {each[32:].hex(): AESGCM(each[:32]) for each in derived}
-        self.marks = list(self._ciphers)
+        self._keys = keys
 
     def __bool__(self) -> bool:
-        return bool(self.marks)
+        return bool(self._keys)
+
+    @property
+    def marks(self) -> list[str]:
+        return list(self._ciphers) if self else []
+
+    @cached_property
+    def _ciphers(self) -> "dict[str, AESGCM]":
+        # 6 MB, which a fabric without a key is spared.
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        from cryptography.hazmat.primitives.hashes import SHA256
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+        secrets = (key.encode(errors="replace") for key in self._keys)
+        derived = (HKDF(SHA256(), 36, None, b"jobfabric key").derive(secret) for secret in secrets)
+        return {each[32:].hex(): AESGCM(each[:32]) for each in derived}
 
     def seal(self, text: str, place: str) -> str:
         mark, nonce = self.marks[0], os.urandom(NONCE_BYTES)
@@ -34,6 +47,8 @@ class Keyring:
 
     def open(self, sealed: str, place: str) -> str | None:
         """None if it was sealed with another key, or has been changed."""
+        from cryptography.exceptions import InvalidTag
+
         mark, _, encoded = sealed.partition(":")
         with suppress(KeyError, ValueError, InvalidTag):
             data = urlsafe_b64decode(encoded + "==")
