@@ -1,10 +1,16 @@
-"""The top command, which loads the others by name."""
+"""The top command, which loads the others by name, and turns whatever they raise into an exit status."""
 
+import io
+import os
+import signal
+import sys
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
 from .shared.base import Group
+from .shared.output import complain, say
 
 # By their headings in the help.
 COMMANDS = {
@@ -56,3 +62,33 @@ class _Root(Group):
 @click.version_option(package_name="jobfabric", message="%(prog)s %(version)s")
 def jobfabric() -> None:
     """A job scheduler on a message broker: business calendars, typed plugins, and no run lost or doubled."""
+
+
+def main() -> NoReturn:
+    sys.exit(run(None, "jobfabric"))
+
+
+def run(arguments: list[str] | None, name: str) -> int:
+    """Gives 0 when done, 1 when refused or failed, and 2 for bad usage. With no arguments, it reads the program's."""
+    try:
+        status = jobfabric.main(arguments, prog_name=name, standalone_mode=False)
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    except click.ClickException as error:
+        error.show(shown := io.StringIO())  # Click repeats some arguments as they were given
+        say(shown.getvalue(), end="", err=True)
+        status = error.exit_code
+    except Exception as error:
+        if os.environ.get("JOBFABRIC_LOG_LEVEL", "").lower() == "debug":
+            raise
+        complain(_explain(error))
+        status = 1
+    return status or 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ValueError | OSError) or type(error).__module__.startswith("jobfabric."):
+        return str(error) or type(error).__name__
+    return f"unexpected {type(error).__name__}: {error}; set JOBFABRIC_LOG_LEVEL=debug to see where it arose"

@@ -13,6 +13,7 @@ import click
 import pytest
 
 from jobfabric.admin.cli.root import jobfabric as root
+from jobfabric.admin.cli.root import run as run_command
 from tests.support.commands import PROGRAM, parse
 
 PROJECT = Path(__file__).parents[3]
@@ -144,6 +145,14 @@ def test_import_reports_lines_and_overwrites_no_configuration(jobfabric):
     assert written.stat().st_mode & 0o777 == 0o600
     assert "exists" in jobfabric.error(*arguments, input="@daily three\n")
     assert "three" not in written.read_text()
+
+
+def test_ctrl_c_in_a_command_that_is_named_like_a_standard_module(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jobfabric.admin.cli.signal.connect", interrupt)
+    assert run_command(["signal", "bank-file", "--date", "2027-01-25"], "jobfabric") == 130
 
 
 def test_job_try(jobfabric, plugin):

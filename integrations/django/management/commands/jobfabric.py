@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from .....admin.cli import run
+from .....admin.cli.root import run
 from ... import settings
 
 PLUGIN = "jobfabric.integrations.django.worker"
