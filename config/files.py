@@ -3,7 +3,7 @@
 import math
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, time
 from hashlib import sha256
@@ -13,7 +13,6 @@ from typing import Any
 
 import rtoml
 
-from .key_lines import keys_by_line
 from .problems import MAX_SHOWN, DefinitionError, Problem, describe
 from .text import excerpt, read_text
 
@@ -23,6 +22,9 @@ MAX_SOURCE = 200
 
 FilePath = str | PathLike[str]
 FileSources = dict[str, dict[str, list[str]]]  # by source and section, the names that a file defines
+
+_KEY = r"""(?:[\w-]++|"[^"]*+"|'[^']*+')"""
+_KEY_LINE = re.compile(rf"\s*+(\[*+)\s*+({_KEY}(?:\s*+\.\s*+{_KEY})*+)\s*+[]=]")
 
 
 def read_keys(*paths: FilePath) -> dict[str, Any]:
@@ -94,7 +96,7 @@ def locate(problems: Iterable[Problem], *paths: FilePath) -> str:
     wanted = {keys[:depth] for keys in shown for depth in range(1, len(keys) + 1)}
     places: dict[tuple[str, ...], str] = {}
     for path in paths:
-        for line, keys in keys_by_line(_read_again(path)):
+        for line, keys in _keys_by_line(_read_again(path)):
             for depth in range(1, len(keys) + 1):
                 if keys[:depth] in wanted:
                     places.setdefault(keys[:depth], f"{path}, line {line}")
@@ -148,3 +150,16 @@ def _as_json(value: Any, path: tuple[str, ...], problems: list[Problem]) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         problems.append(Problem(path, f"{value} has no JSON form; use a finite number"))
     return value
+
+
+def _keys_by_line(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The number of each header or assignment, with the full key that it sets. The parser keeps no positions."""
+    table: tuple[str, ...] = ()
+    in_long_string = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if not in_long_string and (found := _KEY_LINE.match(line)):
+            keys = tuple(key.strip("\"'") for key in re.findall(_KEY, found[2]))
+            if found[1]:
+                table, keys = keys, ()
+            yield number, table + keys
+        in_long_string ^= (line.count('"""') + line.count("'''")) % 2 == 1

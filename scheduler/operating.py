@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from ..config.files import FileSources
-from .definitions import applying, editing, kinds, pausing, registry, tenant_editing
+from .definitions import applying, editing, kinds, pausing, registry, tenants
 from .definitions.draft import Draft
 from .definitions.saving import Saved
 from .definitions.sources import Sources
@@ -262,7 +262,7 @@ class Operator:
         )
 
     async def create_tenant(self, name: str, description: str = "") -> None:
-        await self._define(lambda draft: tenant_editing.create_tenant(draft, name, description))
+        await self._define(lambda draft: tenants.create_tenant(draft, name, description))
 
     async def edit_tenant(
         self,
@@ -272,7 +272,7 @@ class Operator:
         active: bool | None = None,
         notify: Sequence[str] | None = None,
     ) -> None:
-        await self._define(lambda draft: tenant_editing.edit_tenant(draft, name, description, active, notify))
+        await self._define(lambda draft: tenants.edit_tenant(draft, name, description, active, notify))
 
     async def tie_group(self, group: str, broker_user: str | None) -> None:
         await self._define(lambda draft: registry.tie_group(draft, group, broker_user))

@@ -8,8 +8,7 @@ from ...config import answers
 from .shared.base import connect, group
 from .shared.definition_output import print_keys, print_saved
 from .shared.key_options import blackout_options, edited_keys, given_keys
-from .shared.name_completion import blackout_names
-from .shared.options import dry_run_option, json_option
+from .shared.options import blackout_names, dry_run_option, json_option
 from .shared.output import Styled, print_fields, print_json, print_table, say
 from .shared.times import moment
 

@@ -15,8 +15,7 @@ from ...config import answers
 from .shared.base import connect, group
 from .shared.definition_output import print_keys, print_saved
 from .shared.key_options import calendar_options, edited_keys, given_keys, unset_option
-from .shared.name_completion import calendar_names
-from .shared.options import FILE, again_option, dry_run_option, json_option, stop_running_option
+from .shared.options import FILE, again_option, calendar_names, dry_run_option, json_option, stop_running_option
 from .shared.output import Styled, print_fields, print_json, print_table, say
 
 MONTHS_ACROSS = 3

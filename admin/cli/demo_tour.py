@@ -1,12 +1,15 @@
-"""What the demo does and says. It uses the fabric as any client would."""
+"""The demo's fabric, and what the demo does with it and says. It uses the fabric as any client would."""
 
 import asyncio
 import shlex
 import shutil
 import sysconfig
 from collections import Counter
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from pathlib import Path
 
 import msgspec
 
@@ -15,7 +18,9 @@ from ...config import Settings, answers
 from ...config.home import TOKEN_FILE
 from ...scheduler import DEFAULT_TENANT
 from ..client.asynchronous import AsyncClient
-from ..processes.demo import demo_fabric
+from ..processes.ports import check_port
+from ..processes.serve import Fabric, FilesToApply, started
+from ..processes.worker import WorkerOptions
 from ..wording import counted
 from .shared.output import Styled, print_table, say
 from .shared.run_output import print_event
@@ -25,6 +30,28 @@ CALENDAR, SETTLE, SCAN, SYNC = "library-days", "settle-fines", "library-overdue-
 OFTEN = "every 3s"
 WAIT_SECONDS = 60
 READING_SECONDS = 1.2  # between the parts, for a person
+
+EXAMPLES = "jobfabric.examples"
+DRAIN_SECONDS = 2.0
+
+
+def demo_settings(given: Settings, home: Path) -> Settings:
+    """Whatever the environment names, the demo touches no real broker or database, and listens on loopback only."""
+    settings = Settings.model_construct(home=home, listen=f"127.0.0.1:{given.port}", log_level="WARNING")
+    try:
+        check_port(settings)
+    except OSError:
+        settings.listen = "127.0.0.1:0"
+    return settings
+
+
+@asynccontextmanager
+async def _demo_fabric(settings: Settings) -> AsyncIterator[Fabric]:
+    modules = [f"{EXAMPLES}.library", f"{EXAMPLES}.demo"]
+    jobs = WorkerOptions(modules, drain=DRAIN_SECONDS, env={"LIBRARY_DB": str(settings.home / "library.db")})
+    definitions = FilesToApply([str(files(EXAMPLES) / name) for name in ("library.toml", "demo.toml")], "demo")
+    async with started(settings, jobs, definitions) as fabric:
+        yield fabric
 
 
 class _EventPrinter:
@@ -57,7 +84,7 @@ def _subject(event: RunEvent) -> str:
 async def give_tour(settings: Settings, *, stay: bool) -> None:
     """Unless it is to `stay` for a person to explore, it ends once everything has been shown."""
     printer = _EventPrinter()
-    async with demo_fabric(settings) as fabric:
+    async with _demo_fabric(settings) as fabric:
         token = (settings.home / TOKEN_FILE).read_text()
         async with AsyncClient(fabric.url, token, DEFAULT_TENANT) as client:
             schedules = await client.schedules()

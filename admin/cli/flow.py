@@ -7,8 +7,7 @@ import click
 
 from ...config import answers
 from .shared.base import connect, group
-from .shared.name_completion import schedule_names
-from .shared.options import date_option, json_option
+from .shared.options import date_option, json_option, schedule_names
 from .shared.output import Styled, print_fields, print_json, print_table, say, state
 from .shared.run_output import print_made, remark
 from .shared.times import moment, span

@@ -7,8 +7,7 @@ import click
 from ...config import answers
 from ..wording import counted, expected_remark
 from .shared.base import command, connect
-from .shared.name_completion import schedule_names
-from .shared.options import json_option
+from .shared.options import json_option, schedule_names
 from .shared.output import Styled, print_json, print_table, say
 from .shared.times import moment
 

@@ -17,8 +17,7 @@ from ..schemas import Schema, plain, properties, type_name
 from ..wording import counted
 from .shared.base import chosen_tenant, connect, group, refuse_empty
 from .shared.key_options import enqueue_options
-from .shared.name_completion import job_names
-from .shared.options import json_option, params_option, wait_option
+from .shared.options import job_names, json_option, params_option, wait_option
 from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state, warn
 from .shared.run_output import pause_text, report_end, report_start
 from .shared.times import moment, span

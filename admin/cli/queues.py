@@ -5,8 +5,7 @@ import click
 from ...config import answers
 from ..wording import amount, is_overdue, pace
 from .shared.base import connect, listing_group
-from .shared.name_completion import job_names
-from .shared.options import json_option
+from .shared.options import job_names, json_option
 from .shared.output import Styled, print_done, print_fields, print_json, print_table
 from .shared.run_output import pause_text
 from .shared.times import span

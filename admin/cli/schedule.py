@@ -12,14 +12,16 @@ from ..wording import counted
 from .shared.base import connect, group, refuse_empty
 from .shared.definition_output import print_keys, print_saved
 from .shared.key_options import edited_keys, given_keys, schedule_options, unset_option
-from .shared.name_completion import calendar_names, job_names, schedule_names
 from .shared.options import (
     again_option,
+    calendar_names,
     date_option,
     dry_run_option,
+    job_names,
     json_option,
     limit_option,
     params_option,
+    schedule_names,
     up_to,
     wait_option,
 )

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from ...config import answers as a
 from ..wording import counted
@@ -16,6 +17,10 @@ STACKING = ("good", "idle", "busy", "warn", "bad", "ahead")
 SIGNS = {"bad": "\N{MULTIPLICATION SIGN}", "warn": "!"}
 FEWEST_SLOTS = 25
 TICK_BUCKETS = 6
+
+TICK_MINUTES = 30
+
+Minutes = Sequence[a.QueueMinute]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,3 +96,53 @@ def durations(runs: Sequence[a.Run]) -> list[Bar]:
         )
         for place, run in enumerate(runs)
     ]
+
+
+class Chart(NamedTuple):
+    """The last hour, with a bar for each minute."""
+
+    title: str
+    peak: str | None  # what the tallest bar stands for
+    bars: list[Bar]
+    ticks: list[tuple[float, a.Instant]]
+
+
+def queue_waiting(minutes: Minutes) -> Chart:
+    return _by_minute(
+        "Waiting", minutes, lambda each: {"busy": each["waiting"]}, lambda each: counted(each["waiting"], "run")
+    )
+
+
+def queue_ended(minutes: Minutes) -> Chart:
+    def says(minute: a.QueueMinute) -> str:
+        return counted(minute["ended"], "attempt")
+
+    return _by_minute("Ended in a minute", minutes, lambda each: {"idle": each["ended"]}, says)
+
+
+def queue_durations(minutes: Minutes) -> Chart:
+    def amounts(minute: a.QueueMinute) -> dict[str, float]:
+        return {"busy": minute["p50"] or 0, "ahead": (minute["p95"] or 0) - (minute["p50"] or 0)}
+
+    def says(minute: a.QueueMinute) -> str:
+        return f"p50 {duration(minute['p50'] or 0)}, p95 {duration(minute['p95'] or 0)}"
+
+    return _by_minute("Duration", minutes, amounts, says)
+
+
+def _by_minute(
+    title: str,
+    minutes: Minutes,
+    amounts: Callable[[a.QueueMinute], Mapping[str, float]],
+    says: Callable[[a.QueueMinute], str],
+) -> Chart:
+    """`amounts` gives the pieces of a minute's bar, by their tones."""
+    tallest, width = max(minutes, key=lambda each: sum(amounts(each).values())), 100 / len(minutes)
+    most = sum(amounts(tallest).values())
+    bars = [
+        Bar(place * width, width, stack(pieces, most), minute["at"], says(minute))
+        for place, minute in enumerate(minutes)
+        if (pieces := {tone: amount for tone, amount in amounts(minute).items() if amount})
+    ]
+    ticks = [(place * width, minutes[place]["at"]) for place in range(0, len(minutes), TICK_MINUTES)]
+    return Chart(title, says(tallest) if most else None, bars, [*ticks, (100.0, minutes[-1]["at"])])

@@ -26,8 +26,7 @@ from ..client.discovery import is_loopback, sign_in_link
 from ..console import create_app
 from .event_loop import tune_garbage_collector
 from .ports import check_port
-from .store_worker import hosting_store
-from .worker import RunningWorker, WorkerOptions, drain, open_bus, registered_worker
+from .worker import RunningWorker, WorkerOptions, drain, hosting_store, open_bus, registered_worker
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
+from ... import jobgroups
 from ...broker import Bus, create_bus
 from ...config import Settings
-from ...workers import Worker
+from ...workers import PluginError, RegistrationRefused, Worker
 from .event_loop import tune_garbage_collector
 from .probes import Probes
-from .store_worker import STORE_SOURCES, store_environment
 
 if TYPE_CHECKING:
     from .reloading import ReloadingWorker
@@ -24,6 +24,8 @@ RunningWorker: TypeAlias = "Worker | ReloadingWorker"
 log = logging.getLogger(__name__)
 
 REGISTRATION_SECONDS = 5.0  # before saying that no scheduler has answered
+STORE_MODULE = f"{jobgroups.__name__}.store"
+STORE_SOURCES = {"store", STORE_MODULE}
 
 
 @dataclass(frozen=True)
@@ -108,3 +110,29 @@ async def drain(*workers: RunningWorker) -> None:
         with suppress(asyncio.CancelledError):  # another signal: stopping them again hurries them
             await asyncio.gather(*(worker.stop() for worker in workers))
             return
+
+
+def store_environment(settings: Settings) -> dict[str, str]:
+    """What the `store` group needs, and a worker's children are otherwise not given."""
+    return {"JOBFABRIC_DATABASE_URL": settings.store_url, "JOBFABRIC_BACKUP_DIR": str(settings.backup_folder)}
+
+
+@asynccontextmanager
+async def hosting_store(bus: Bus, settings: Settings, drain: float) -> AsyncIterator[Worker]:
+    """It is a worker of its own, since it is told the database's address, and nothing waits for it to start."""
+    worker = Worker(bus, [STORE_MODULE], processes=1, drain=drain, env=store_environment(settings))
+
+    async def work() -> None:
+        try:
+            await worker.start()
+            await worker.wait()
+        except (PluginError, RegistrationRefused, OSError) as error:
+            log.error("this process will run no backups and no retention: %s", error)
+
+    task = asyncio.create_task(work())
+    try:
+        yield worker
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+        await worker.stop()

@@ -1,6 +1,6 @@
-"""What saving calendars and saving schedules share."""
+"""What the saving of calendars, schedules and blackouts shares: their swaps, their problems and their audit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,19 +10,21 @@ import msgspec
 from sqlalchemy import select
 
 from ...config import Problem
+from ...config.keys import HIDDEN, ORIGINS, flatten, nest
 from ...timetable import Calendar, Timetable
 from ..plan_settings import timing_of
 from ..rules.blackouts import TenantBlackouts
 from ..rules.defaults import defaults
-from ..rules.layers import Keys, Layered, StoredBlackout, StoredSchedule
+from ..rules.layers import Keys, Layered, StoredBlackout, StoredSchedule, merge
 from ..store import records
 from ..store.transaction import remembered
-from .auditing import sides, tell_all
 from .draft import Draft
 
 L = TypeVar("L", bound=Layered)
 
 MAX_PROBLEMS = 200  # and as many warnings
+
+Defaults = Callable[[Keys], Keys]
 
 
 @dataclass(slots=True)
@@ -109,8 +111,8 @@ class ChangeSet:
             before, after = (each.settings() if each else None for each in (swap.old, swap.new))
             action = "create" if before is None else "delete" if after is None else "update"
             changes.append(change := Change(kind, swap.either.name, action, before, after))
-            if swap.old and swap.new and not tell_all(swap.old, swap.new, before or {}, after or {}):
-                before, after = sides(swap.old, swap.new, self._defaults)
+            if swap.old and swap.new and not _settings_tell_all(swap.old, swap.new, before or {}, after or {}):
+                before, after = _audited_sides(swap.old, swap.new, self._defaults)
             if swap.former and before and after:
                 change.action, change.renamed_from = "rename", swap.former.name
                 before, after = {"name": swap.former.name} | before, {"name": change.name} | after
@@ -160,3 +162,39 @@ class ChangeSet:
             catalog.timetable.keep(timing, timetable)  # spares the turn that replans it
             self._timetables[timing] = timetable, timetable.next_after(self.draft.now)
         return self._timetables[timing]
+
+
+def _settings_tell_all(old: Layered, new: Layered, before: Keys, after: Keys) -> bool:
+    """Whether the settings leave nothing for `_audited_sides` to add. It is quick, for the sake of a large `apply`."""
+    layered = old.edit or new.edit or old.is_default_schedule or new.is_default_schedule
+    return not layered and flatten(before).keys() == flatten(after).keys()
+
+
+def _audited_sides(old: Layered, new: Layered, defaults: Defaults) -> tuple[Keys, Keys]:
+    """Both sides of a change for the audit trail, which must tell what held even when the job has since changed.
+
+    Beside the settings, `origins` has the keys that pass from one layer to another, or to or from their default, and
+    `hidden` those that changed in a layer which a higher one overrides.
+    """
+    old_origins, new_origins = old.origins(), new.origins()
+    passing = [key for key in old_origins | new_origins if old_origins.get(key) != new_origins.get(key)]
+    hidden: tuple[Keys, Keys] = ({}, {})
+    new_layers = new.layers()
+    for layer, keys in old.layers().items():
+        if layer == "edit" or (later := new_layers.get(layer, {})) == keys:
+            continue
+        was, now = flatten(keys), flatten(later)
+        for key in was | now:
+            if was.get(key) != now.get(key) and layer not in (old_origins.get(key), new_origins.get(key)):
+                hidden[0][key], hidden[1][key] = was.get(key), now.get(key)
+    return _side(old, passing, hidden[0], defaults), _side(new, passing, hidden[1], defaults)
+
+
+def _side(stored: Layered, passing: list[str], hidden: Keys, defaults: Defaults) -> Keys:
+    keys, own = stored.settings(), stored.origins() if passing else {}
+    origins = {key: own.get(key, "default") for key in passing}
+    if "default" in origins.values():
+        keys = merge(keys, nest({k: v for k, v in flatten(defaults(keys)).items() if origins.get(k) == "default"}))
+    if stored.source is None:  # it was made by hand, and no file stands behind it
+        origins = {key: origin for key, origin in origins.items() if origin != "definition"}
+    return keys | {name: part for name, part in ((ORIGINS, origins), (HIDDEN, hidden)) if part}

@@ -10,8 +10,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from ...config import check_name
 from ...config.answers import Channel
 from ..definitions.draft import Draft
-from ..definitions.tenant_editing import edit_tenant
-from ..definitions.tenants import find_tenant
+from ..definitions.tenants import edit_tenant, find_tenant
 from ..errors import Conflict, NotFound, Refused
 from ..rules.policy import read_policy
 from ..service import Scheduler

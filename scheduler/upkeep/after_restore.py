@@ -38,9 +38,8 @@ from ..turn.prepared import take_back_after_outage
 from ..turn.sessions import give_up, keep_locks
 from ..turn.steps import AT_ONCE, SERIAL_STEPS, take_turn
 from ..turn.turn import Context, Turn
-from .carried_exceptions import carry_blackouts, carry_one_offs
 from .carried_runs import CarriedRuns, carry_runs
-from .carried_stops import ACTOR, CarriedStops, carry_stops
+from .carried_stops import ACTOR, CarriedStops, carry_blackouts, carry_one_offs, carry_stops
 from .held_firings import hold_next, hold_passed, match_work
 from .replaced import Replaced
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from ..store.database import sqlite_path
 from ..store.migrate import is_outdated
 from .blocking_database import BlockingDatabase
-from .partial_files import move_into_place, partial_file
-from .sqlite_copies import copy_database
+from .sqlite_copies import copy_database, move_into_place, partial_file
 from .vacuum import size
 
 KEPT_UNASKED = 2

@@ -1,4 +1,4 @@
-"""Copies into a backup what stopped its schedules after it, and what they were meanwhile."""
+"""Copies into a backup what held its schedules back after it: pauses, halts, blackouts, skips and moves."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -8,10 +8,14 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import select, update
 
+from ..rules.blackouts import with_names
 from ..rules.layers import Pause, StoredSchedule
-from ..store import job_pauses, records
-from ..store.bulk import Insert
-from ..store.tables import documents, kept_pauses, phases, plans, remains, renames, successes, tenants
+from ..rules.moves import Pairings
+from ..rules.one_offs import follow_change, read_one_offs, write_one_offs
+from ..store import job_pauses, records, tables
+from ..store.bulk import Insert, Update
+from ..store.plans import move_cursors, save_moves
+from ..store.tables import documents, kept_pauses, key_of, phases, plans, remains, renames, successes, tenants
 from ..store.transaction import Tx
 from .replaced import Replaced
 
@@ -139,3 +143,41 @@ def _copy_names_and_successes(tx: Tx, replaced: Replaced) -> None:
         if key := replaced.key_in_backup(row.key):
             newer.append((key, max(row.furthest, old[key].furthest if key in old else 0.0), *row[2:]))
     Insert(successes, existing="replace")(tx, newer)
+
+
+def carry_blackouts(tx: Tx, replaced: Replaced) -> list[str]:
+    """Gives the keys of the schedules that have to be planned afresh."""
+    carried = []
+    for each in records.blackouts.where(replaced.tx, tables.blackouts.c.changed_at >= replaced.taken_at):
+        keys = {
+            name: replaced.key_in_backup(key_of(each.tenant, name)) for name in each.settings().get("schedules", ())
+        }
+        if replaced.has_tenant(each.tenant):
+            carried.append(with_names(each, {name: key.partition("/")[2] for name, key in keys.items() if key}))
+    records.blackouts.put(tx, carried)
+    c = tables.schedules.c
+    return list(tx.values(select(c.key).where(c.tenant.in_({each.tenant for each in carried}))))
+
+
+def carry_one_offs(tx: Tx, replaced: Replaced, pairings: Pairings) -> None:
+    """They take the place of the backup's, since those may have been undone."""
+    last: dict[str, str | None] = {}
+    for c in (remains.c, plans.c):
+        for key, text in replaced.tx.rows(select(c.key, c.one_offs)):
+            last[replaced.key_in_backup(key) or ""] = text
+    # One that the backup lacks gets them when it is applied again.
+    Update(remains, ("one_offs", "key"))(tx, [(text, key) for key, text in last.items() if text])
+    own = tx.values(select(plans.c.key).where(plans.c.one_offs.is_not(None)))
+    keys = {key for key, text in last.items() if text} | last.keys() & own
+    changed = []
+    for plan in records.plans.get(tx, keys).values():
+        if not plan.timing or not (timetable := pairings.timetable(plan.timing)):
+            continue
+        moves, one_offs = follow_change(pairings, read_one_offs(last.get(plan.key)), plan.timing, plan.moved, tx.now)
+        plan.moves, plan.one_offs = moves.to_text(), write_one_offs(one_offs, tx.now)
+        if plan.active_since is not None:
+            since = min(plan.next_at or replaced.taken_at, max(replaced.taken_at, plan.active_since)) - 0.001
+            plan.aim_at(plan.course(timetable).next_after(max(since, plan.accounted_through)))
+        changed.append(plan)
+    move_cursors(tx, changed)
+    save_moves(tx, changed)

@@ -20,8 +20,7 @@ from ..store.transaction import Tx
 from .after_restore import Held, hold_doubtful_work
 from .backups import dated_name, write_copy
 from .blocking_database import BlockingDatabase
-from .partial_files import move_into_place, partial_file
-from .sqlite_copies import copy_file, copy_tables, in_copy
+from .sqlite_copies import copy_file, copy_tables, in_copy, move_into_place, partial_file
 
 LEAVING_SECONDS = 1.0  # for the connections of a scheduler that has just stopped
 

@@ -1,10 +1,14 @@
 """Copying a whole store. A copy is a SQLite file whichever database it came from, so no client program is needed."""
 
+import os
+import shutil
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from sqlalchemy import Table, func, select, text
@@ -23,6 +27,9 @@ T = TypeVar("T")
 
 ROWS_AT_ONCE = 500
 CACHE = "PRAGMA cache_size = -32000"  # in KiB
+
+PARTIAL_PREFIX = ".jobfabric-partial-"
+ABANDONED_SECONDS = 24 * 3600
 
 
 def copy_database(database: BlockingDatabase, copy: Path) -> None:
@@ -96,3 +103,31 @@ def _advance_sequence(tx: Tx, table: Table) -> None:
     if (serial := table.autoincrement_column) is not None:
         sequence = func.pg_get_serial_sequence(table.name, serial.name)
         tx.execute(select(func.setval(sequence, func.greatest(func.max(serial), func.nextval(sequence)))))
+
+
+@contextmanager
+def partial_file(folder: Path) -> Iterator[Path]:
+    """An empty private file, which is gone afterwards unless it was moved into place."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for left in folder.glob(f"{PARTIAL_PREFIX}*"):  # by a process that was killed; their room may be needed now
+        if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
+            shutil.rmtree(left, ignore_errors=True)
+    with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder) as inner:
+        file = Path(inner, "partial.db")
+        file.touch(mode=0o600)
+        yield file
+
+
+def move_into_place(file: Path, target: Path) -> None:
+    """In one step, that outlasts a power cut."""
+    _sync(file)
+    file.replace(target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

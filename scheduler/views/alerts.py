@@ -12,9 +12,8 @@ from ..store import runs as stored_runs
 from ..store.alerts import TITLES
 from ..store.bulk import among
 from ..store.tables import alerts, undone
-from .locks import lock_kept_by
 from .paging import Number, PageRequest
-from .runs import show_run
+from .runs import lock_kept_by, show_run
 from .view import View, instant
 
 OPEN = (alerts.c.recovered_at.is_(None), alerts.c.dismissed_at.is_(None))

@@ -28,7 +28,6 @@ from . import (
     forecast,
     job_pauses,
     limits,
-    logs,
     overview,
     queues,
     registry,
@@ -204,10 +203,10 @@ class Reader:
         return await self._read(families.children, run_id, PageRequest(limit, cursor))
 
     async def stacks(self, run_ids: Sequence[str]) -> dict[str, str]:
-        return await self._read(logs.last_stacks, run_ids)
+        return await self._read(runs.last_stacks, run_ids)
 
     async def logs(self, run_id: str, offset: str | None = None) -> a.Logs:
-        return await self._read(logs.run_logs, run_id, offset)
+        return await self._read(runs.run_logs, run_id, offset)
 
     async def events(self, pattern: str = "#", after: int | None = None) -> a.Events:
         """Raises `Gone` if events after that position are no longer kept."""

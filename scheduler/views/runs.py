@@ -1,25 +1,32 @@
-"""One run: its state and its attempts."""
+"""One run: its state, its attempts, the lock that it keeps, and what it printed."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import cast
 
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select
 
 from ...config import answers as a
-from ..errors import NotFound
+from ..errors import NotFound, Refused
 from ..rules.blackouts import holds_until
 from ..rules.gates import describe, is_lock
 from ..rules.holds import blackout_over, is_held_back
 from ..rules.run import Run, Step, read_story
 from ..rules.states import Hold, State, Trigger
 from ..store import records
+from ..store.bulk import among
+from ..store.indexed import HELD_FOR_LOCK
 from ..store.runs import find_run
-from ..store.tables import STACK_PART, alerts, live, logs, undone
+from ..store.tables import STACK_PART, alerts, live, logs, runs, undone
 from .families import count_children
 from .job_pauses import pause_of, paused_because
 from .limits import closed_gate
-from .locks import lock_kept_by
 from .view import View, from_json, instant, no_worker
+
+WAITING_NAMED = 10
+
+LOG_PARTS = 500  # in one answer
+LOG_CHARS = 1_000_000
 
 
 def made_ahead(view: View) -> ColumnElement[bool]:
@@ -194,3 +201,46 @@ def _attempts(story: Iterable[Step], stacks: dict[int, str]) -> list[a.Attempt]:
         elif step.state == State.STOPPING:
             attempt["state"] = step.state
     return list(attempts.values())
+
+
+def lock_kept_by(view: View, run_id: str | None) -> a.KeptLock | None:
+    kept = next((each for each in view.kept_locks.values() if each.run_id == run_id), None)
+    if kept is None:
+        return None
+    c = live.c
+    waiting = HELD_FOR_LOCK, c.gate == kept.lock, c.tenant == view.tenant, c.id != run_id
+    return {
+        "name": kept.lock.partition("/")[2],
+        "until": instant(kept.until),
+        "waiting": view.tx.value(select(func.count()).select_from(live).where(*waiting)),
+        "waiting_runs": list(view.tx.values(select(c.id).where(*waiting).order_by(c.number).limit(WAITING_NAMED))),
+    }
+
+
+def run_logs(view: View, id_: str, offset: str | None) -> a.Logs:
+    """An offset is `attempt.part`."""
+    if not (found := re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,16})", offset or "0.0")):
+        raise Refused("that is no offset of a log; pass the `next_offset` of the answer before")
+    run, c = find_visible_run(view, id_), logs.c
+    attempt, part = int(found[1]), int(found[2])
+    rest = c.run == run.number, c.part >= 0, or_(c.attempt > attempt, and_(c.attempt == attempt, c.part >= part))
+    rows = view.tx.rows(select(c.attempt, c.part, c.text).where(*rest).order_by(c.attempt, c.part).limit(LOG_PARTS))
+    parts: list[a.LogPart] = []
+    size, more = 0, len(rows) == LOG_PARTS
+    for row in rows:
+        # Reports may overtake each other, so a gap in the log of an attempt that is under way will still be filled.
+        gap = row.part != (part if row.attempt == attempt else 0) and row.attempt == run.attempts and not run.finished
+        if gap or size > LOG_CHARS:
+            more = not gap
+            break
+        parts.append({"attempt": row.attempt, "text": row.text})
+        attempt, part, size = row.attempt, row.part + 1, size + len(row.text)
+    return {"parts": parts, "next_offset": f"{attempt}.{part}", "more": more, "finished": run.finished and not more}
+
+
+def last_stacks(view: View, ids: Sequence[str]) -> dict[str, str]:
+    """By run id, for the finished runs whose last attempt left one."""
+    c = runs.c
+    last = and_(logs.c.run == c.number, logs.c.attempt == c.attempts, logs.c.part == STACK_PART)
+    query = select(c.id, logs.c.text).join(logs, last).where(c.tenant == view.tenant, among(c.id, "ids"))
+    return dict(view.tx.rows(query.where(c.state.is_not(None)), ids=list(ids)))

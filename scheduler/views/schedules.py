@@ -1,4 +1,4 @@
-"""Schedules, with the state that a person sees."""
+"""Schedules, with the state that a person sees, and their firings that are skipped or moved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,13 @@ from typing import Any, cast
 from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
 
 from ...config import answers as a
+from ...timetable import get_zone
 from ..definitions.kinds import SCHEDULE
 from ..flows import FlowRecords
 from ..rules.blackouts import holds_until
 from ..rules.layers import Keys, StoredSchedule
+from ..rules.moves import OneOff
+from ..rules.one_offs import read_one_offs
 from ..rules.plan import Plan
 from ..rules.policy import Policy, read_policy
 from ..rules.states import Hold, Trigger
@@ -22,12 +25,12 @@ from ..store.plans import find_plan
 from ..store.tables import live, phases, plans, runs, schedules
 from .coming import Ahead
 from .definitions import layers
-from .one_offs import still_to_come
 from .paging import PageRequest, Word
 from .run_filter import RunFilter
 from .run_lists import run_list
 from .runs import made_ahead
 from .view import View, begins_with, instant, no_worker
+from .why_wording import Wording
 
 RECENT_RUNS = 20
 
@@ -214,3 +217,31 @@ def state_changes(view: View, name: str, paging: PageRequest) -> a.Page[a.StateC
             for at, state, reason in page
         ],
     )
+
+
+def show_one_off(one_off: OneOff) -> a.OneOff:
+    return {
+        "at": instant(one_off.at or one_off.firing),
+        "to": instant(one_off.to) if one_off.is_move else None,
+        "business_date": one_off.business_date,
+        "by": one_off.by,
+        "note": one_off.note,
+    }
+
+
+def still_to_come(plan: Plan, now: float) -> list[a.OneOff]:
+    return [
+        show_one_off(each) for each in sorted(read_one_offs(plan.one_offs), key=lambda each: each.due) if each.due > now
+    ]
+
+
+def show_made(name: str, zone: str, one_off: OneOff, *, undone: bool = False) -> a.OneOffMade:
+    time = Wording(0, 0, get_zone(zone)).time
+    firing = f"The firing of {name} at {time(one_off.at or one_off.firing)}"
+    if undone:
+        sentence = f"{firing} is no longer {'moved' if one_off.is_move else 'skipped'}."
+    elif one_off.is_move:
+        sentence = f"{firing} is moved to {time(one_off.due)}. Its business date stays {one_off.business_date}."
+    else:
+        sentence = f"{firing} will be skipped."
+    return {**show_one_off(one_off), "schedule": name, "sentence": sentence}

@@ -14,8 +14,8 @@ from ....config.enqueues import Name, Text
 from ....scheduler.rules.run import instant_text
 from ....scheduler.views.changes import show_saved
 from ....scheduler.views.forecast import Question
-from ....scheduler.views.one_offs import show_made
 from ....scheduler.views.paging import whole
+from ....scheduler.views.schedules import show_made
 from ....timetable import TimetableError, get_zone
 from ..access import Admin, Caller, ScheduleOperator, ScopedViewer, Viewer
 from ..bodies import Body, Fields

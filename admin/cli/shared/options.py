@@ -1,16 +1,26 @@
-"""The options and arguments that several commands take."""
+"""The options and arguments that several commands take, and the completion of names in a shell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ....config.problems import printable
+from ...client.errors import ApiError
+from .base import chosen_tenant
 from .output import say
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
+
+if TYPE_CHECKING:
+    from ...client.blocking import Client
+
+ANSWER_SECONDS = 5.0  # a person is waiting at the prompt
+MAX_SCHEDULES = 1000
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -69,3 +79,22 @@ limit_option = click.option(
 )
 wait_option = click.option("--wait", is_flag=True, help="Wait for the run to finish, and exit 0 only on success.")
 FILE = click.Path(readable=False)  # a file that cannot be read is a failure, not bad usage
+
+
+def _completer(fetch: Callable[["Client", str], Iterable[Mapping[str, Any]]]) -> Completer:
+    def complete(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
+        from ...client.blocking import Client
+
+        try:
+            with Client(tenant=chosen_tenant(ctx), timeout=ANSWER_SECONDS) as client:
+                return [each["name"] for each in fetch(client, begun) if each["name"].startswith(begun)]
+        except ApiError:  # a message would land in the middle of the line that is being typed
+            return []
+
+    return complete
+
+
+schedule_names = _completer(lambda client, begun: client.schedules(search=begun, limit=MAX_SCHEDULES))
+calendar_names = _completer(lambda client, _: client.calendars())
+job_names = _completer(lambda client, _: client.jobs())
+blackout_names = _completer(lambda client, _: client.blackouts())

@@ -9,8 +9,7 @@ import click
 from ....config import answers
 from ...client.errors import ApiError
 from .base import refuse_empty
-from .name_completion import job_names, schedule_names
-from .options import as_params, together
+from .options import as_params, job_names, schedule_names, together
 from .output import warn
 
 if TYPE_CHECKING:

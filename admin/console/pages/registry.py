@@ -1,8 +1,9 @@
-"""Jobs, and the workers that offer them."""
+"""Jobs, the workers that offer them, and what waits for each job."""
 
 from aiohttp.web import Response
 
 from ...api.routing import Router
+from .. import charts
 from ..visits import AnyVisit, ScopedVisit
 
 router = Router(prefix="")
@@ -22,3 +23,17 @@ async def job(visit: ScopedVisit, group: str, name: str) -> Response:
 @router.get("/workers")
 async def workers(visit: AnyVisit) -> Response:
     return await visit.page("workers.html", "workers", workers=await visit.reader.workers(gone=True))
+
+
+@router.get("/queues")
+async def queues(visit: AnyVisit) -> Response:
+    found, minutes = await visit.reader.queues_with_totals()
+    drawn = [charts.queue_waiting(minutes), charts.queue_ended(minutes)]
+    return await visit.page("queues.html", "queues", queues=found, charts=drawn)
+
+
+@router.get("/queues/{group}/{name}")
+async def queue(visit: AnyVisit, group: str, name: str) -> Response:
+    found = await visit.reader.queue(f"{group}/{name}")
+    drawn = [draw(found["minutes"]) for draw in (charts.queue_waiting, charts.queue_ended, charts.queue_durations)]
+    return await visit.page("queue.html", "queues", queue=found, charts=drawn)

@@ -17,8 +17,7 @@ from ...api.routes.schedules import ask_why
 from ...api.routing import Cursor, Filter, Router
 from .. import charts
 from ..forms.fields import Field, Layers
-from ..forms.parameters import parameter_sections
-from ..forms.schedule import POLICIES, TIMING_KEYS, schedule_fields, schedule_layers
+from ..forms.schedule import POLICIES, TIMING_KEYS, parameter_sections, schedule_fields, schedule_layers
 from ..visits import PAGE_SIZE, ScheduleVisit, ScopedAdminVisit, ScopedVisit, Visit
 from .calendars import all_calendars
 
