@@ -11,7 +11,7 @@ from . import topology
 from .address import parse_address
 from .bus import BusError, Delivery, HistoryMessage
 from .connecting import Refused, log
-from .connection import NoAnswer, ReconnectingConnection, ReopeningChannel
+from .connection import BLOCKED, NoAnswer, ReconnectingConnection, ReopeningChannel
 from .consumer import Consumer, Received
 from .membership import Membership
 from .messages import MAX_REASON_CHARS
@@ -190,7 +190,7 @@ class AmqpBus:
             receipts = await publisher.publish([("", body, properties)], mandatory=True)
         except NoAnswer:
             if self._publishing.blocked:
-                raise BusError("the broker takes no messages: it is short of memory or disk space") from None
+                raise BusError(BLOCKED) from None
             if self._publishing.connected and self._publishing.connection_id == connection_id:
                 # Heartbeats would take longer to show a silent link, and both connections go the same way.
                 self._publishing.reset()

@@ -20,6 +20,7 @@ from .topology import Step
 CONNECT_SECONDS = 4.0  # for one node
 CALL_SECONDS = 5.0
 CLOSE_SECONDS = 2.0
+BLOCKED = "the broker takes no messages: it is short of memory or disk space"
 
 _Answer = TypeVar("_Answer")
 

@@ -10,7 +10,7 @@ from typing import Any
 from pika.spec import Basic, BasicProperties
 
 from .bus import BusError
-from .connection import Channel, ReconnectingConnection, ReopeningChannel, in_time, settle
+from .connection import BLOCKED, Channel, ReconnectingConnection, ReopeningChannel, in_time, settle
 from .topology import Step
 
 
@@ -39,7 +39,7 @@ class Publisher(ReopeningChannel):
         """An open channel. This does not yield to the event loop unless one must be opened first."""
         channel = self._channel
         if self.connection.blocked and self.connection.connected:  # rather than pile messages up behind the alarm
-            raise BusError("the broker takes no messages: it is short of memory or disk space")
+            raise BusError(BLOCKED)
         if channel and channel.pika.is_open and not self._waiting:
             return channel
         self._waiting += 1

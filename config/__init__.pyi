@@ -3,6 +3,7 @@ from .calendars import CalendarDefinition as CalendarDefinition
 from .calendars import build_calendars as build_calendars
 from .calendars import calendar_from_stack as calendar_from_stack
 from .calendars import calendar_stack as calendar_stack
+from .calendars import list_days as list_days
 from .definitions import Definitions as Definitions
 from .definitions import definitions_schema as definitions_schema
 from .definitions import load_definitions as load_definitions

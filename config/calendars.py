@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 from graphlib import TopologicalSorter
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -12,6 +12,9 @@ from ..timetable import Calendar, CalendarType, TimetableError, nearest
 from .entry import Day, Entry, Text, as_day, lower_case, named, one_or_many
 from .names import find_cycle
 from .problems import DefinitionError, Problem
+
+if TYPE_CHECKING:
+    from .answers import CalendarDay
 
 
 class DateRange(BaseModel):
@@ -168,6 +171,11 @@ def calendar_stack(name: str, definitions: Mapping[str, CalendarDefinition]) -> 
 def calendar_from_stack(name: str, stack: Mapping[str, Mapping[str, Any]]) -> Calendar:
     """The calendar that `calendar_stack` described."""
     return build_calendar(name, {each: CalendarDefinition.from_keys(each, keys) for each, keys in stack.items()})
+
+
+def list_days(calendar: Calendar, first: date, last: date) -> "list[CalendarDay]":
+    days = map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1))
+    return [{"day": str(day), "open": calendar.is_open(day), "reason": calendar.why_closed(day)} for day in days]
 
 
 def no_such_calendar(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """Checking calendars and schedules against each other, with no server."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
 from graphlib import TopologicalSorter
 from itertools import islice
@@ -77,6 +77,19 @@ def rename_problems(former: Mapping[str, str]) -> list[Problem]:
     return [Problem(("schedules", cycle[0], "renamed_from"), why)]
 
 
+def cycle_problems(follows: Mapping[str, Sequence[str]]) -> list[Problem]:
+    """Refuse schedules that wait for each other."""
+    if not (cycle := find_cycle(follows)):
+        return []
+    why = f"{' -> '.join(cycle)}: these schedules wait for each other in a cycle; remove one link"
+    return [Problem(("schedules", cycle[0], "after"), why)]
+
+
+def can_never_fire(when: object, calendar: str | None) -> str:
+    where = f" on the calendar {calendar!r}" if calendar else ""
+    return f"{when!r} can never fire{where}; name a day that exists and is open"
+
+
 def why_not_joined(roots: Mapping[str, Timetable | None], now: float) -> str | None:
     """Why a step with no `when` cannot belong to the firings of all these roots, if it cannot."""
     timetables = {name: timetable for name, timetable in sorted(roots.items()) if timetable}
@@ -144,13 +157,10 @@ def _timetables(schedules: _Schedules, calendars: Mapping[str, Calendar]) -> dic
 
 def _refuse_faults(schedules: _Schedules, timetables: Mapping[Timetable, list[str]]) -> None:
     problems = rename_problems({name: each.renamed_from for name, each in schedules.items() if each.renamed_from})
-    if cycle := find_cycle({name: each.follows for name, each in schedules.items() if each.follows}):
-        message = f"{' -> '.join(cycle)}: these schedules wait for each other in a cycle; remove one link"
-        problems.append(Problem(("schedules", cycle[0], "after"), message))
+    problems += cycle_problems({name: each.follows for name, each in schedules.items() if each.follows})
     for timetable, names in timetables.items():
         if timetable.never_fires:
-            on_calendar = f" on the calendar {timetable.calendar.name!r}" if timetable.calendar else ""
-            message = f"{schedules[names[0]].when!r} can never fire{on_calendar}; name a day that exists and is open"
+            message = can_never_fire(schedules[names[0]].when, schedules[names[0]].calendar)
             problems += [Problem(("schedules", name, "when"), message) for name in names]
     if problems:
         raise DefinitionError(problems)

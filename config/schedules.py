@@ -19,7 +19,7 @@ from ..timetable import (
     parse_duration,
 )
 from ..timetable.parsing import CAPITAL_M
-from .enqueues import MAX_PRIORITY
+from .enqueues import MAX_PRIORITY, MAX_RETRIES
 from .entry import Entry, Text, as_day, check_text, lower_case, named, one_or_many
 from .names import check_label, check_labels, check_name
 
@@ -188,7 +188,7 @@ class ScheduleDefinition(Entry):
     start_within: TimeLimit | None = Field(
         None, description='Give up on a run that still waits this long after its planned time, or "none".'
     )
-    retries: int | None = Field(None, ge=0, le=1_000_000, description="Further attempts after a failure or time-out.")
+    retries: int | None = Field(None, ge=0, le=MAX_RETRIES, description="Further attempts after a failure or time-out.")
     retry_delay: Duration | None = Field(
         None, description="The wait before the first retry, then doubling. Default 10s."
     )

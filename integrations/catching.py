@@ -15,6 +15,7 @@ from ..scheduler.rules.policy import make_policy
 from ..scheduler.rules.transitions import MAX_RETRY_DELAY
 from ..timetable import nearest
 from ..workers import Job, JobGroup, load_groups
+from ..workers.loading import jobs_by_name
 from ..workers.plugin.context import Child
 from ..workers.plugin.durations import Duration, to_seconds
 from ..workers.plugin.enqueues import NO_SECRETS, Call, check_options, job_name, make_call
@@ -253,8 +254,7 @@ class Catcher:
         return {name: ScheduleDefinition.from_keys(name, each) for name, each in keys.items()}
 
     def _jobs(self) -> dict[str, Job[..., Any]]:
-        groups = (*declared_groups(), *self._groups)
-        return {job.name: job for group in groups for job in group.jobs.values()} | self._called
+        return jobs_by_name((*declared_groups(), *self._groups)) | self._called
 
     def _job(self, name: str) -> Job[..., Any]:
         if name not in (jobs := self._jobs()):

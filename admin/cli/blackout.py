@@ -8,7 +8,7 @@ from ...config import answers
 from .shared.base import connect, group
 from .shared.definition_output import print_keys, print_saved
 from .shared.key_options import blackout_options, edited_keys, given_keys
-from .shared.options import blackout_names, dry_run_option, json_option
+from .shared.options import blackout_names, dry_run_option, json_option, keys_argument
 from .shared.output import Styled, print_fields, print_json, print_table, say
 from .shared.times import moment
 
@@ -102,7 +102,7 @@ def edit(name: str, dry_run: bool, as_json: bool, **flags: Any) -> None:
 
 @blackout.command(examples=["blackout reset weekend"])
 @name_argument
-@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@keys_argument
 @dry_run_option
 @json_option
 def reset(name: str, keys: tuple[str, ...], dry_run: bool, as_json: bool) -> None:

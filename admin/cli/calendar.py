@@ -15,7 +15,15 @@ from ...config import answers
 from .shared.base import connect, group
 from .shared.definition_output import print_keys, print_saved
 from .shared.key_options import calendar_options, edited_keys, given_keys, unset_option
-from .shared.options import FILE, again_option, calendar_names, dry_run_option, json_option, stop_running_option
+from .shared.options import (
+    FILE,
+    again_option,
+    calendar_names,
+    dry_run_option,
+    json_option,
+    keys_argument,
+    stop_running_option,
+)
 from .shared.output import Styled, print_fields, print_json, print_table, say
 
 MONTHS_ACROSS = 3
@@ -67,7 +75,7 @@ def show(name: str, first: int, months: int, files: tuple[str, ...], as_json: bo
     starts = [date(number // 12, number % 12 + 1, 1) for number in range(first, first + months)]
     last = starts[-1].replace(day=monthrange(starts[-1].year, starts[-1].month)[1])
     if files:
-        found, days = None, _days_from_files(files, name, starts[0], last)
+        found, days = None, config.list_days(config.load_definitions(*files).calendar(name), starts[0], last)
     else:
         client = connect()
         found, days = client.calendar(name), client.calendar_days(name, starts[0], last)
@@ -89,12 +97,6 @@ def _users(found: answers.Calendar) -> str:
     named = ", ".join(found["used_by_calendars"] + found["used_by_schedules"])
     rest = found["schedule_count"] - len(found["used_by_schedules"])
     return f"{named} and {rest:,} more, which `schedule list --calendar` lists" if rest > 0 else named
-
-
-def _days_from_files(files: tuple[str, ...], name: str, first: date, last: date) -> list[answers.CalendarDay]:
-    built = config.load_definitions(*files).calendar(name)
-    days = map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1))
-    return [{"day": str(day), "open": built.is_open(day), "reason": built.why_closed(day)} for day in days]
 
 
 def _month_lines(start: date, closed: Mapping[date, str]) -> list[list[Styled]]:
@@ -157,7 +159,7 @@ def edit(name: str, stop_running: bool, again: bool, dry_run: bool, as_json: boo
 
 @calendar.command(examples=["calendar reset business-days", "calendar reset business-days dates"])
 @name_argument
-@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@keys_argument
 @again_option
 @dry_run_option
 @json_option

@@ -18,7 +18,7 @@ from ...config import Settings, answers
 from ...config.home import TOKEN_FILE
 from ...scheduler import DEFAULT_TENANT
 from ..client.asynchronous import AsyncClient
-from ..processes.ports import check_port
+from ..processes.ports import take_any_port_if_need_be
 from ..processes.serve import Fabric, FilesToApply, started
 from ..processes.worker import WorkerOptions
 from ..wording import counted
@@ -38,10 +38,7 @@ DRAIN_SECONDS = 2.0
 def demo_settings(given: Settings, home: Path) -> Settings:
     """Whatever the environment names, the demo touches no real broker or database, and listens on loopback only."""
     settings = Settings.model_construct(home=home, listen=f"127.0.0.1:{given.port}", log_level="WARNING")
-    try:
-        check_port(settings)
-    except OSError:
-        settings.listen = "127.0.0.1:0"
+    take_any_port_if_need_be(settings)
     return settings
 
 

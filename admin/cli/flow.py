@@ -7,7 +7,7 @@ import click
 
 from ...config import answers
 from .shared.base import connect, group
-from .shared.options import date_option, json_option, schedule_names
+from .shared.options import date_option, json_option, only_list_option, schedule_names
 from .shared.output import Styled, print_fields, print_json, print_table, say, state
 from .shared.run_output import print_made, remark
 from .shared.times import moment, span
@@ -15,7 +15,6 @@ from .shared.times import moment, span
 LOOK_SECONDS = 0.5
 
 step_argument = click.argument("step", shell_complete=schedule_names)
-dry_run_option = click.option("--dry-run", is_flag=True, help="List the runs, and make none.")
 wait_option = click.option("--wait", is_flag=True, help="Wait until the flow has succeeded, or exit 1 once it cannot.")
 
 
@@ -83,7 +82,7 @@ def _row(step: answers.FlowStep, zone: str) -> list[object]:
 @flow.command(examples=["flow run load --date 2027-01-25"])
 @step_argument
 @date_option("The business date.", required=True)
-@dry_run_option
+@only_list_option
 @wait_option
 @json_option
 def run(step: str, day: datetime, dry_run: bool, wait: bool, as_json: bool) -> None:
@@ -96,7 +95,7 @@ def run(step: str, day: datetime, dry_run: bool, wait: bool, as_json: bool) -> N
 @flow.command(examples=["flow rerun value --date 2027-01-25 --dry-run"])
 @step_argument
 @date_option("The business date.", required=True)
-@dry_run_option
+@only_list_option
 @wait_option
 @json_option
 def rerun(step: str, day: datetime, dry_run: bool, wait: bool, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import click
 from ..wording import counted, rights_beyond_role
 from .shared.base import connect, group
 from .shared.options import json_option
-from .shared.output import print_done, print_json, print_table, warn
+from .shared.output import print_done, print_json, print_table, print_warnings
 from .token import rights_options
 
 NO_GRANTS = "No grants in this tenant. Those that reach every tenant are listed with --tenant system."
@@ -44,7 +44,7 @@ def create(name: str, as_json: bool, **rights: Any) -> None:
     made = connect().create_grant(name, **rights)
     print_done(made, f"Members of {name} now have the role {made['role']} in the tenant {made['tenant']}.", as_json)
     if not as_json:
-        warn("\n".join(each["message"] for each in made["warnings"]))
+        print_warnings(made["warnings"])
 
 
 @grant.command(examples=["grant revoke finance"])

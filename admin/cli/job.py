@@ -17,12 +17,11 @@ from ..schemas import Schema, plain, properties, type_name
 from ..wording import counted
 from .shared.base import chosen_tenant, connect, group, refuse_empty
 from .shared.key_options import enqueue_options
-from .shared.options import job_names, json_option, params_option, wait_option
-from .shared.output import Styled, print_done, print_fields, print_json, print_table, say, state, warn
+from .shared.options import job_argument, json_option, note_option, params_option, wait_option
+from .shared.output import Styled, print_done, print_fields, print_json, print_table, print_warnings, say, state, warn
 from .shared.run_output import pause_text, report_end, report_start
 from .shared.times import moment, span
 
-job_argument = click.argument("name", metavar="JOB", shell_complete=job_names)
 all_tenants_option = click.option("--all-tenants", is_flag=True, help="In every tenant. It needs a system admin.")
 
 
@@ -112,7 +111,7 @@ def enqueue(name: str, params: dict[str, str], wait: bool, as_json: bool, **opti
 
 @job.command(examples=['job pause shop/charge --note "the bank is down"', "job pause shop/charge --until 2h"])
 @job_argument
-@click.option("--note", metavar="TEXT", help="Why, for those who come after.")
+@note_option
 @click.option(
     "--until", metavar="TIME", callback=refuse_empty, help="Resume at this time in UTC, or after this duration."
 )
@@ -203,7 +202,7 @@ def remove(name: str, as_json: bool) -> None:
     along = f", with its default schedule {schedules[0].partition('/')[2]}" if schedules else ""
     settled = f" That settles {counted(removed['settled'], 'missed firing')}." if removed["settled"] else ""
     print_done(removed, f"Removed {name}{along}.{settled}", as_json)
-    warn("\n".join(warning["message"] for warning in removed["warnings"]))
+    print_warnings(removed["warnings"])
 
 
 @job.command(examples=["job tie billing billing-worker", "job tie billing --anyone"])

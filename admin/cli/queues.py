@@ -5,12 +5,10 @@ import click
 from ...config import answers
 from ..wording import amount, is_overdue, pace
 from .shared.base import connect, listing_group
-from .shared.options import job_names, json_option
+from .shared.options import job_argument, json_option
 from .shared.output import Styled, print_done, print_fields, print_json, print_table
 from .shared.run_output import pause_text
 from .shared.times import span
-
-job_argument = click.argument("name", metavar="JOB", shell_complete=job_names)
 
 
 @listing_group(examples=["queues", "queues show shop/send-receipt", "queues set shop/reindex --max-wait 6h"])

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ...config import answers
-from ..wording import counted
+from ..wording import counted, tally
 from .shared.base import connect, group
 from .shared.bulk import act_on_all, bulk_options, is_for_all, print_bulk_action, print_bulk_actions, print_causes
 from .shared.options import json_option, limit_option, up_to, wait_option
@@ -109,7 +109,7 @@ def show(run_id: str, as_json: bool) -> None:
             "trial": "with other parameters, so it moves no last success and fires no follower" * found["trial"],
             "stands for": "\n".join(found["stands_for"]),
             "asked by": found["requested_by"] or found["parent"],
-            "children": ", ".join(f"{count:,} {name}" for name, count in found["children"].items()),
+            "children": tally(found["children"]),
             "key": found["key"],
             "business date": found["business_date"],
             "planned": moment(found["planned_at"]),

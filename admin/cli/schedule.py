@@ -19,7 +19,10 @@ from .shared.options import (
     dry_run_option,
     job_names,
     json_option,
+    keys_argument,
     limit_option,
+    note_option,
+    only_list_option,
     params_option,
     schedule_names,
     up_to,
@@ -35,7 +38,6 @@ if TYPE_CHECKING:
 
 name_argument = click.argument("name", shell_complete=schedule_names)
 optional_name_argument = click.argument("name", required=False, shell_complete=schedule_names)
-note_option = click.option("--note", metavar="TEXT", help="Why, for those who come after.")
 all_option = click.option("--all", "everything", is_flag=True, help="Every schedule of the tenant.")
 
 
@@ -135,7 +137,7 @@ def edit(name: str, again: bool, dry_run: bool, as_json: bool, **flags: Any) -> 
 
 @schedule.command(examples=["schedule reset settle", "schedule reset settle when params.dry_run"])
 @name_argument
-@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@keys_argument
 @again_option
 @dry_run_option
 @json_option
@@ -199,12 +201,8 @@ def _check_one_or_all(name: str | None, everything: bool) -> None:
 
 def _print_changed(answer: answers.Changed, verb: str, as_json: bool) -> None:
     names = answer["changed"]
-    if as_json:
-        print_json(answer)
-    elif names:
-        say(f"{verb} {names[0] if len(names) == 1 else counted(len(names), 'schedule')}.")
-    else:
-        say("Nothing to change.")
+    which = names[0] if len(names) == 1 else counted(len(names), "schedule")
+    print_done(answer, f"{verb} {which}." if names else "Nothing to change.", as_json)
 
 
 at_option = click.option(
@@ -291,7 +289,7 @@ def run(name: str, params: dict[str, str], day: datetime | None, force: bool, wa
 @click.option(
     "--lost", metavar="RUN_ID", multiple=True, help="Also this lost run, which may have done its work. Repeatable."
 )
-@click.option("--dry-run", is_flag=True, help="List the runs, and make none.")
+@only_list_option
 @click.option("--cancel", is_flag=True, help="Stop all the runs that its backfills have left unfinished.")
 @click.option(
     "--wait/--no-wait",
@@ -365,7 +363,4 @@ def history(name: str, changes: bool, limit: int, as_json: bool) -> None:
 def why(name: str, at: str | None, as_json: bool) -> None:
     """Say why a schedule did or did not run."""
     answer = connect().why(name, at)
-    if as_json:
-        print_json(answer)
-    else:
-        say(answer["sentence"])
+    print_done(answer, answer["sentence"], as_json)

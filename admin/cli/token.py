@@ -8,7 +8,7 @@ from ...config import answers
 from ..wording import rights_beyond_role
 from .shared.base import connect, group
 from .shared.options import json_option, together
-from .shared.output import print_done, print_json, print_table, say, state, warn
+from .shared.output import print_done, print_json, print_table, print_warnings, say, state
 from .shared.times import moment
 
 NO_TOKENS = "No tokens in this tenant. Those that reach every tenant are listed with --tenant system."
@@ -79,7 +79,7 @@ def create(name: str, role: str, as_json: bool, **options: Any) -> None:
     print_done(made, made["token"], as_json)
     if not as_json:
         say(f"It is for the tenant {made['tenant']}, and is not shown again. Use it as JOBFABRIC_TOKEN.", err=True)
-        warn("\n".join(each["message"] for each in made["warnings"]))
+        print_warnings(made["warnings"])
 
 
 @token.command(examples=["token revoke dashboard"])
@@ -90,4 +90,4 @@ def revoke(name: str, as_json: bool) -> None:
     revoked = connect().revoke_token(name)
     print_done(revoked, f"Revoked {name}.", as_json)
     if not as_json:
-        warn("\n".join(each["message"] for each in revoked["warnings"]))
+        print_warnings(revoked["warnings"])

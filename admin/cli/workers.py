@@ -7,7 +7,7 @@ import click
 from ...config import answers
 from .shared.base import connect, listing_group
 from .shared.options import json_option
-from .shared.output import print_done, print_json, print_table, state, warn
+from .shared.output import print_done, print_json, print_table, print_warnings, state
 from .shared.times import moment
 
 POLL_SECONDS = 0.5
@@ -47,7 +47,7 @@ def drain(name: str, wait: bool, as_json: bool) -> None:
     """
     client = connect()
     answer = client.drain_worker(name)
-    warn("\n".join(warning["message"] for warning in answer["warnings"]))
+    print_warnings(answer["warnings"])
     ids = {each["id"] for each in answer["workers"]}
     while wait and any(each["state"] in ("draining", "silent") for each in answer["workers"]):
         time.sleep(POLL_SECONDS)

@@ -23,7 +23,7 @@ from ...workers.plugin.durations import Duration, to_seconds
 from ...workers.plugin.places import surroundings
 from ..client.asynchronous import AsyncClient
 from ..client.blocking import Client
-from .ports import check_port
+from .ports import take_any_port_if_need_be
 from .serve import FilesToApply, started
 from .worker import WorkerOptions
 
@@ -163,11 +163,8 @@ def _settings(given: dict[str, Any]) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"the setting {first['loc'][0]}: {explain(first)}") from None
-    if "listen" not in settings.model_fields_set:  # the usual port lets the CLI in, but nothing depends on it
-        try:
-            check_port(settings)
-        except OSError:
-            settings.listen = "127.0.0.1:0"
+    if "listen" not in settings.model_fields_set:
+        take_any_port_if_need_be(settings)
     return settings
 
 

@@ -13,3 +13,11 @@ def check_port(settings: Settings) -> None:
             trial.bind((settings.host, settings.port))
         except OSError as error:
             raise OSError(f"cannot listen on {settings.listen}: {error.strerror}; change JOBFABRIC_LISTEN") from None
+
+
+def take_any_port_if_need_be(settings: Settings) -> None:
+    """The usual port lets the CLI in with no settings, but a fabric that nobody has given a port can do without."""
+    try:
+        check_port(settings)
+    except OSError:
+        settings.listen = "127.0.0.1:0"

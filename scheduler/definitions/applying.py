@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from ...config import Definitions, Problem
+from ...config.checks import MAX_PROBLEMS
 from ..errors import Forbidden, Refused
 from ..rules.layers import Keys, Layered, StoredSchedule, encode_keys
 from ..store import scoping, tables
 from ..store.bulk import Update, among
 from ..store.tables import key_of
 from ..store.transaction import Tx
-from .change_set import MAX_PROBLEMS, L, Swap
+from .change_set import L, Swap
 from .draft import Draft
 from .kept_pauses import keep_pauses
 from .kinds import BLACKOUT, CALENDAR, SCHEDULE, Kind

@@ -10,6 +10,7 @@ import msgspec
 from sqlalchemy import select
 
 from ...config import Problem
+from ...config.checks import MAX_PROBLEMS
 from ...config.keys import HIDDEN, ORIGINS, flatten, nest
 from ...timetable import Calendar, Timetable
 from ..plan_settings import timing_of
@@ -22,7 +23,6 @@ from .draft import Draft
 
 L = TypeVar("L", bound=Layered)
 
-MAX_PROBLEMS = 200  # and as many warnings
 
 Defaults = Callable[[Keys], Keys]
 

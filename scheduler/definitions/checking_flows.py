@@ -7,8 +7,8 @@ from itertools import islice
 import msgspec
 from sqlalchemy import select
 
-from ...config import DefinitionError, find_cycle
-from ...config.checks import why_not_joined
+from ...config import DefinitionError
+from ...config.checks import cycle_problems, why_not_joined
 from ...timetable import nearest
 from ..rules.layers import StoredSchedule
 from ..store import records, tables
@@ -35,9 +35,8 @@ def _graph(change_set: ChangeSet, swaps: Swaps) -> Graph:
     texts |= {swap.old.name: None for swap in swaps if swap.old}
     texts |= {swap.new.name: swap.new.prerequisites for swap in swaps if swap.new}
     graph: dict[str, list[str]] = {name: msgspec.json.decode(text) for name, text in texts.items() if text}
-    if cycle := find_cycle(graph):
-        why = f"{' -> '.join(cycle)}: these schedules wait for each other in a cycle; remove one link"
-        raise DefinitionError.at(("schedules", cycle[0], "after"), why)
+    if problems := cycle_problems(graph):
+        raise DefinitionError(problems)
     return graph
 
 

@@ -40,6 +40,6 @@ def _defaults(tenant: str, job: str, spec: JobSpec | None) -> Keys | None:
     if spec is None or not spec.schedule or (spec.scope == "system") != (tenant == tables.SYSTEM_TENANT):
         return None
     keys = {key: value for key, value in spec.schedule.items() if key != "renamed_from"} | {"job": job}
-    if when := keys.get("when"):  # the worker has checked it, and an older one reads `every 1M` as a minute
+    if when := keys.get("when"):  # a job that is stored may have been registered with `every 1M`, for a minute
         keys["when"] = as_once_meant(when)
     return ScheduleDefinition.from_keys(job.replace("/", "-"), keys).to_keys()

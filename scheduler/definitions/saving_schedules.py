@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import select
 
 from ...config import ScheduleDefinition
+from ...config.checks import can_never_fire
 from ...timetable import TimetableError, nearest
 from ..catalog import Job, best_version
 from ..plan_settings import resolve
@@ -86,9 +87,7 @@ class _Checker:
             change_set.refuse(name, (error.key or "when",), str(error))
             return
         if upcoming is None and timetable.never_fires:
-            where = f" on the calendar {schedule.calendar!r}" if schedule.calendar else ""
-            why = f"{keys['when']!r} can never fire{where}; name a day that exists and is open"
-            change_set.refuse(name, ("when",), why)
+            change_set.refuse(name, ("when",), can_never_fire(keys["when"], schedule.calendar))
         elif upcoming is None:
             change_set.warn(name, (), "it has no firing left, so it is expired")
         for warning in timetable.warnings if change_set.takes_warnings else ():

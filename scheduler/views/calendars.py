@@ -8,6 +8,7 @@ from typing import cast
 from sqlalchemy import func, select
 
 from ...config import answers as a
+from ...config import list_days
 from ..definitions.kinds import CALENDAR
 from ..errors import Refused
 from ..rules.layers import StoredCalendar
@@ -66,5 +67,4 @@ def days(view: View, name: str, first: date, last: date) -> list[a.CalendarDay]:
     if not 0 <= (last - first).days < MAX_DAYS:
         raise Refused(f"`to` must be on or after `from`, and the span at most {MAX_DAYS:,} days")
     built = view.catalog.calendar(view.tx, CALENDAR.find(view.tx, view.tenant, name).stack)
-    span = map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1))
-    return [{"day": day.isoformat(), "open": built.is_open(day), "reason": built.why_closed(day)} for day in span]
+    return list_days(built, first, last)

@@ -28,7 +28,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: reduce(lambda function, option: option(function), reversed(options), command)
 
 
-def as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+def _as_params(ctx: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
     """The values stay text. The job's schema decides whether `007` is a number."""
     params: dict[str, str] = {}
     for pair in pairs:
@@ -55,30 +55,8 @@ def date_option(help_: str, required: bool = False) -> Callable[[F], F]:
     return click.option("--date", "day", metavar="DAY", type=day, required=required, help=help_)
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-params_option = click.option(
-    "-p",
-    "--param",
-    "params",
-    metavar="KEY=VALUE",
-    multiple=True,
-    callback=as_params,
-    help="A parameter of the job; a list or table as JSON. Repeatable.",
-)
-stop_running_option = click.option(
-    "--stop-running", is_flag=True, help="Stop the runs under way of schedules whose calendar changes."
-)
-again_option = click.option(
-    "--again",
-    is_flag=True,
-    help="Run a moved firing although its period has had a run. It may also be given afterwards, with no change.",
-)
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-limit_option = click.option(
-    "--limit", metavar="N", type=click.IntRange(min=1), default=50, help="At most this many. Default 50."
-)
-wait_option = click.option("--wait", is_flag=True, help="Wait for the run to finish, and exit 0 only on success.")
-FILE = click.Path(readable=False)  # a file that cannot be read is a failure, not bad usage
+def key_values_option(help_: str) -> Callable[[F], F]:
+    return click.option("-p", "--param", "params", metavar="KEY=VALUE", multiple=True, callback=_as_params, help=help_)
 
 
 def _completer(fetch: Callable[["Client", str], Iterable[Mapping[str, Any]]]) -> Completer:
@@ -98,3 +76,25 @@ schedule_names = _completer(lambda client, begun: client.schedules(search=begun,
 calendar_names = _completer(lambda client, _: client.calendars())
 job_names = _completer(lambda client, _: client.jobs())
 blackout_names = _completer(lambda client, _: client.blackouts())
+
+job_argument = click.argument("name", metavar="JOB", shell_complete=job_names)
+keys_argument = click.argument("keys", metavar="[KEY]...", nargs=-1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+params_option = key_values_option("A parameter of the job; a list or table as JSON. Repeatable.")
+note_option = click.option("--note", metavar="TEXT", help="Why, for those who come after.")
+stop_running_option = click.option(
+    "--stop-running", is_flag=True, help="Stop the runs under way of schedules whose calendar changes."
+)
+again_option = click.option(
+    "--again",
+    is_flag=True,
+    help="Run a moved firing although its period has had a run. It may also be given afterwards, with no change.",
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+only_list_option = click.option("--dry-run", is_flag=True, help="List the runs, and make none.")
+limit_option = click.option(
+    "--limit", metavar="N", type=click.IntRange(min=1), default=50, help="At most this many. Default 50."
+)
+wait_option = click.option("--wait", is_flag=True, help="Wait for the run to finish, and exit 0 only on success.")
+FILE = click.Path(readable=False)  # a file that cannot be read is a failure, not bad usage

@@ -69,6 +69,11 @@ def warn(message: str) -> None:
         say(Styled("Warning: ", "doubtful"), line, err=True)
 
 
+def print_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
+    """Those that came with the server's answer."""
+    warn("\n".join(each["message"] for each in warnings))
+
+
 def complain(message: str) -> None:
     say(Styled("Error: ", "bad"), message.replace("\n", "\n       "), err=True)
 

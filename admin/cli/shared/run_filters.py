@@ -9,7 +9,7 @@ import click
 from ....config import answers
 from ...client.errors import ApiError
 from .base import refuse_empty
-from .options import as_params, job_names, schedule_names, together
+from .options import job_names, key_values_option, schedule_names, together
 from .output import warn
 
 if TYPE_CHECKING:
@@ -50,15 +50,7 @@ run_filters = together(
     _text("--until", "TIME", "Planned up to this time, or this long ago."),
     _text("--ended-since", "TIME", "Ended since this time, or this long ago, whenever planned."),
     _text("--date", "DAY", "For this business date."),
-    click.option(
-        "-p",
-        "--param",
-        "params",
-        metavar="KEY=VALUE",
-        multiple=True,
-        callback=as_params,
-        help="With this parameter, as in customer=7 or order.id=7. Repeatable.",
-    ),
+    key_values_option("With this parameter, as in customer=7 or order.id=7. Repeatable."),
     _text("--key", "KEY", "Enqueued with this key."),
     _text("--parent", "RUN", "Enqueued by this run."),
     _text("--error", "WORDS", "With all of these words in the reason why they did not succeed, in any case."),

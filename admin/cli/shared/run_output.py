@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....config import answers
 from ...client.errors import ApiError
-from ...wording import counted, lock_sentence
+from ...wording import counted, lock_sentence, tally
 from .output import Styled, cell_text, print_json, print_table, say, state, warn
 from .times import moment, span
 
@@ -46,7 +46,7 @@ def print_made(answer: answers.Backfilled, dry_run: bool, as_json: bool) -> None
         say(run_id)
     if len(shown) < len(runs):
         say(f"... and {len(runs) - len(shown):,} more, which --json lists")
-    left_out = ", ".join(f"{count:,} {why}" for why, count in answer["left_out"].items() if count)
+    left_out = tally(answer["left_out"])
     made = f"{'Would make' if dry_run else 'Made'} {counted(len(runs), 'run')}"
     say(f"{made}; left out {left_out}." if left_out else f"{made}.")
     if answer["left_out"].get("lost"):
