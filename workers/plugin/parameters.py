@@ -7,6 +7,7 @@ import re
 import types
 import typing
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
     PydanticInvalidForJsonSchema,
     PydanticSchemaGenerationError,
     PydanticUserError,
+    Secret,
     SecretBytes,
     SecretStr,
     TypeAdapter,
@@ -119,11 +121,15 @@ def read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     return text.replace(block[0], "").strip(), {name: " ".join(words.split()) for _, name, words in entries}
 
 
+@cache
+def _secret_serializer() -> object:
+    """Every `Secret[...]` has this one, and nothing else in its schema tells it from the type that it wraps."""
+    return TypeAdapter(Secret[str]).core_schema["serialization"]["function"]
+
+
 class _SchemaWriter(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        # `Secret[...]` would be stored like any other value. It shows in a schema only by the private name of its
-        # serializer, so pyproject.toml bounds pydantic's version.
-        if getattr(schema.get("serialization", {}).get("function"), "__name__", "") == "_serialize_secret":
+        if schema.get("serialization", {}).get("function") is _secret_serializer():
             raise PydanticUserError("`Secret[...]` would be stored in the clear; use SecretStr", code=None)
         written = super().generate_inner(schema)
         if written.get("format") == "password":
