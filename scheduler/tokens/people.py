@@ -54,6 +54,8 @@ class Session(msgspec.Struct):
     access_token: str
     refresh_token: str | None
     claims: dict[str, Any]
+    scope: str | None = None  # as it was granted, if the provider said
+    has_user_info: bool = True
 
 
 class People:
@@ -85,7 +87,6 @@ class People:
         """Gives the secret of a cookie."""
         now = self._scheduler.now()
         session, claims = await self._ask(self._provider.finish, pending, code)
-        claims |= await self._ask(self._provider.describe, session)
         id_, name, groups = secrets.token_hex(12), name_in(claims), groups_in(claims, self._groups_claim)
         login = Login(id_, name, _to_text(groups), self._seal(id_, session), now, 0.0, now + SIGN_IN_SECONDS)
 
@@ -179,10 +180,23 @@ def name_in(claims: Mapping[str, Any]) -> str:
     return "".join(filter(str.isprintable, name))[:MAX_NAME]
 
 
-def groups_in(claims: Mapping[str, Any], claim: str) -> list[str]:
+def groups_in(claims: Mapping[str, Any], wanted: str) -> list[str]:
+    """The values of the claims in `wanted`, which has spaces between them."""
+    names = [name for claim in wanted.split() for name in _values(claims, claim)]
+    groups = {name for name in names if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME}
+    if not groups and any(claim in claims.get("_claim_names", ()) for claim in wanted.split()):
+        raise BadToken(  # as Entra ID does beyond 200
+            "the identity provider left your groups out, since they are too many; "
+            "ask an admin to have it send only those that are assigned to this application"
+        )
+    return sorted(groups)
+
+
+def _values(claims: Mapping[str, Any], claim: str) -> list[Any]:
     """`claim` is a name, or else a path such as `realm_access.roles`."""
+    if claim == "email" and claims.get("email_verified") not in (True, "true"):  # anyone may have typed it in
+        return []
     found: Any = claims
     for key in [claim] if claim in claims else claim.split("."):
         found = found.get(key) if isinstance(found, Mapping) else None
-    names = found if isinstance(found, list) else [found]
-    return sorted({name for name in names if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME})
+    return found if isinstance(found, list) else [found]

@@ -86,13 +86,16 @@ async def begin(request: Request, next: str = "/") -> Response:
 
 
 @router.get(CALLBACK, any_query=True)  # providers add parameters of their own
-async def finish(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
+async def finish(
+    request: Request, state: str = "", code: str = "", error: str = "", error_description: str = ""
+) -> Response:
     people, wanted = _people(request), "/"
     try:
         pending = people.pending(state, request.cookies.get(_cookie_for(state), ""))
         wanted = pending.next
         if error or not code:
-            raise BadToken(f"the identity provider did not sign you in: {error[:100] or 'it sent no code'}")
+            why = f"{error} {error_description}".strip() or "it sent no code"
+            raise BadToken(f"the identity provider did not sign you in: {why:.400}")
         response = redirect(wanted)
         secure = pending.redirect_uri.startswith("https:")
         set_cookie(request, response, await people.finish(pending, code), secure=secure)

@@ -209,7 +209,8 @@ def test_a_sign_in_counts_only_once_in_its_own_browser_and_with_a_role(provider,
     http, back = visit("guest@example.com")
     assert "gives no role" in http.get(back).text and http.get("/api/v1/me").status_code == 401
     http, back = visit("ed@example.com")
-    assert "did not sign you in: access_denied" in http.get(back + "&error=access_denied").text
+    refusal = http.get(back + "&error=access_denied&error_description=Not+<b>assigned").text
+    assert "did not sign you in: access_denied Not &lt;b&gt;assigned" in refusal
 
 
 @pytest.mark.parametrize(
