@@ -132,6 +132,28 @@ def test_a_whole_day_in_utc_is_the_local_day(imported, times):
     assert imported(ics(times))[0] == "01-01"
 
 
+@pytest.mark.parametrize(
+    ("ending", "days"),
+    [
+        ("UNTIL=20270605T220000Z", "06-04 06-05 06-06"),  # midnight in Berlin
+        ("UNTIL=20270606T070000Z", "06-04 06-05 06-06"),  # and in Seattle
+        ("UNTIL=20270605T235959Z", "06-04 06-05"),
+        ("UNTIL=20270606T035959Z", "06-04 06-05"),  # the end of a day in New York
+        ("COUNT=3\nEXDATE:20270604T220000Z", "06-04 06-06"),
+        ("COUNT=2\nEND:VEVENT\nBEGIN:VEVENT\nUID:1\nRECURRENCE-ID:20270604T220000Z\nDTSTART:20270609", "06-04 06-09"),
+    ],
+)
+def test_a_series_of_whole_days_may_name_one_in_utc(imported, ending, days):
+    event = f"BEGIN:VEVENT\nUID:1\nDTSTART;VALUE=DATE:20270604\nRRULE:FREQ=DAILY;{ending}\nEND:VEVENT"
+    assert imported(f"BEGIN:VCALENDAR\n{event}\nEND:VCALENDAR")[0] == days
+
+
+def test_a_line_may_be_folded_within_a_letter():
+    event = b"BEGIN:VEVENT\r\nDTSTART:20270604\r\nSUMMARY:F\xc3\r\n \xaate\r\nEND:VEVENT"
+    result = import_holidays(b"BEGIN:VCALENDAR\r\n%s\r\nEND:VCALENDAR" % event, name="c")
+    assert list(result.definitions.calendars["c"].names) == ["2027-06-04 Fête"]
+
+
 def test_a_zone_that_names_a_folder_is_ignored_or_refused(imported):
     with suppress(DefinitionError):  # which of the two depends on icalendar's version
         assert imported(ics("DTSTART;TZID=Europe:20270101T000000"))[0] == "01-01"

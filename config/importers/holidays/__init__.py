@@ -36,6 +36,8 @@ def import_holidays(
         raise DefinitionError.at(("--name",), f"no calendar name can be made from {name!r}; use letters and digits")
     if only and take_all:
         raise DefinitionError.at(("--only",), "it chooses some days and --all takes every one; give one of the two")
+    if isinstance(data, bytes) and b"BEGIN:VEVENT" in data:  # a line may be folded within a letter (RFC 5545, 3.1)
+        data = re.sub(rb"(\r?\n[ \t])([\x80-\xbf]+)", rb"\2\1", data)
     # A name in a spreadsheet's own encoding is no reason to refuse the dates.
     text = decode(data, "replace")
     draft = Draft()

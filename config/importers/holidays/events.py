@@ -37,7 +37,7 @@ def read_events(text: str, today: date, draft: Draft) -> list[Entry]:
         try:
             for line, day in islice(_days(calendar, series, since, horizon), MAX_DAYS + 1):
                 days[line].append(day)
-            goes_on = any(_goes_past(rule, horizon) for _, each in series for rule in _rules(each))
+            goes_on = any(_goes_past(rule, horizon) for _, each in series for rule in _all(each, "RRULE"))
         except _UNREADABLE as error:
             days.clear()
             fault = str(error)
@@ -95,8 +95,9 @@ def _days(calendar: Any, series: _Series, since: date, horizon: date) -> Iterato
     for _, event in series:
         _check_event(event)
         _agree_on_dates(event)
+        _mend_utc_days(event)
         alone.add_component(event)
-    if not any(_rules(event) for _, event in series):
+    if not any(_all(event, "RRULE") for _, event in series):
         since, horizon = date(1900, 1, 1), date(9000, 1, 1)
     for occurrence in recurring_ical_events.of(alone).between(since, horizon + timedelta(days=1)):
         if not _cancelled(occurrence):
@@ -112,6 +113,27 @@ def _agree_on_dates(event: Any) -> None:
         event[timed[0]] = icalendar.vDDDTypes(nearest_midnight(ends[timed[0]]))
 
 
+def _mend_utc_days(event: Any) -> None:
+    """Outlook names the last day of a whole-day series by its local midnight in UTC, which may be the day before."""
+    if isinstance(event["DTSTART"].dt, datetime):
+        return
+    for rule in _all(event, "RRULE"):
+        if "UNTIL" in rule:
+            rule["UNTIL"] = [_local_day(rule["UNTIL"][0])]
+    if "RECURRENCE-ID" in event:
+        event["RECURRENCE-ID"].dt = _local_day(event["RECURRENCE-ID"].dt)
+    for listed in _all(event, "EXDATE"):
+        for each in listed.dts:
+            each.dt = _local_day(each.dt)
+
+
+def _local_day(moment: date) -> date:
+    if not isinstance(moment, datetime) or moment.tzname() != "UTC" or moment.year == date.max.year:
+        return moment
+    ends_a_day = moment.minute % 15 == 14  # as in 23:59:59
+    return nearest_midnight(moment + timedelta(minutes=ends_a_day)) - timedelta(days=ends_a_day)
+
+
 def _check_event(event: Any) -> None:
     for name, message in event.errors:
         if name is None or name.upper() in _TIMES:
@@ -122,7 +144,7 @@ def _check_event(event: Any) -> None:
         raise Untranslatable("it ends before it begins")  # the library would swap the two
     if "EXRULE" in event:
         raise Untranslatable("EXRULE is not read; list the exceptions with EXDATE")
-    for rule in _rules(event):
+    for rule in _all(event, "RRULE"):
         several_times = any(len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
         if several_times or rule.get("FREQ", [""])[0] not in ("DAILY", "WEEKLY", "MONTHLY", "YEARLY"):
             raise Untranslatable("a holiday repeats daily, weekly, monthly or yearly")
@@ -135,9 +157,9 @@ def _check_event(event: Any) -> None:
             raise Untranslatable("its rule matches no day")
 
 
-def _rules(event: Any) -> list[Any]:
-    rules = event.get("RRULE", [])
-    return rules if isinstance(rules, list) else [rules]
+def _all(event: Any, name: str) -> list[Any]:
+    values = event.get(name, [])
+    return values if isinstance(values, list) else [values]
 
 
 def _goes_past(rule: Any, horizon: date) -> bool:
