@@ -1,11 +1,13 @@
 """A forecast as iCalendar, for people's own calendars."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from icalendar import Calendar, Event, Timezone
 
 from ..config import answers as a
 from .wording import expected_remark
+
+_FIRST_REVISION = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def to_ical(forecast: a.Forecast, tenant: str, now: datetime) -> bytes:
@@ -14,11 +16,13 @@ def to_ical(forecast: a.Forecast, tenant: str, now: datetime) -> bytes:
     calendar.add("version", "2.0")
     calendar.add("prodid", "-//jobfabric//forecast//EN")
     calendar.add("x-wr-calname", f"jobfabric: {tenant}")
+    # Calendars keep the event that they have unless its SEQUENCE has risen. In seconds, 32 bits last until 2094.
+    sequence = max(0, int((now - _FIRST_REVISION).total_seconds()))
 
     def add(uid: str, summary: str, start: str, end: str | None, description: str) -> None:
         event = Event()
         fields = {"uid": f"{tenant}/{uid}@jobfabric", "dtstamp": now, "summary": summary, "description": description}
-        fields |= {"dtstart": datetime.fromisoformat(start), "transp": "TRANSPARENT"}
+        fields |= {"dtstart": datetime.fromisoformat(start), "transp": "TRANSPARENT", "sequence": sequence}
         if end and datetime.fromisoformat(end) > datetime.fromisoformat(start):
             fields["dtend"] = datetime.fromisoformat(end)
         for name, value in fields.items():

@@ -57,5 +57,6 @@ def test_from_a_file_to_a_calendar_program(jobfabric, tmp_path):
         assert "2 runs" in runs and f"{YEAR}-10-25 09:00:00" in skipped
         events = Calendar.from_ical(jobfabric.text(*span, "--ical")).events
         assert events[0].start == datetime(YEAR, 11, 25, 13, 30, tzinfo=UTC) and "a;b" in events[0]["description"]
+        assert events[0]["sequence"] > 0
         assert len({event["uid"] for event in events}) == len(events)
         assert "out of range" in jobfabric.error("forecast", "--from", "9999-12-28", "--to", "30d")
