@@ -94,9 +94,12 @@ def conditions(view: View, table: Table, wanted: RunFilter, prefix: str | None =
             found.append(c.plan == view.key(name))
         elif view.has_rename(name):
             found.append(belongs_to(name))
-    if wanted.error:
-        error = case((c.failures + c.losses > 0, func.lower(c.reason))) if table is live else c.error
-        found += [error.contains(word, autoescape=True) for word in wanted.error.lower().split()]
+    for word in (wanted.error or "").lower().split():
+        if table is live:  # SQLite's `lower` knows only ASCII, as does PostgreSQL's in the locale C
+            cases = dict.fromkeys([word] if word.isascii() else [word, word.capitalize(), word.upper()])
+            found += [c.failures + c.losses > 0, or_(*(c.reason.icontains(each, autoescape=True) for each in cases))]
+        else:
+            found.append(c.error.contains(word, autoescape=True))
     if wanted.undone:
         listed = select(undone.c.run).where(undone.c.tenant == view.tenant)
         found.append(among_rows(c.number, listed) if table is live else c.number.in_(listed))

@@ -238,6 +238,14 @@ def test_a_cause_keeps_what_went_wrong_and_drops_for_whom(reason, pattern):
     assert pattern_of(reason) == pattern
 
 
+async def test_a_run_that_awaits_its_retry_is_found_by_words_in_any_alphabet(office):
+    await office.hire(JobSpec("j", retries=1))
+    (id_,) = await office.admin.enqueue([Request("g/j")])
+    await office.finish("failed", reason="Überweisung: ОШИБКА 100%")
+    for words, found in {"Überweisung ошибка": [id_], "überweisung 100%": [id_], "_berweisung": []}.items():
+        assert await ids(office.reader, error=words, states=["waiting"]) == found
+
+
 async def test_the_longest_reason_fits_the_index(office):
     await office.hire()
     (id_,) = await office.admin.enqueue([Request("g/j")])
