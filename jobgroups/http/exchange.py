@@ -14,6 +14,7 @@ from .allow_list import Allowance, origin, parse_url
 
 _MAX_REDIRECTS = 5
 _KEPT_BYTES = 8 * 1024
+_AWAITED_BYTES = 16 * 2**20  # a longer answer is a download, and no report of work in progress
 # `Host` would reach another site at an allowed address; the others decide where one request ends and the next begins.
 RESERVED_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 
@@ -89,12 +90,13 @@ def _redirected(previous: httpx.Request, status: int, location: str) -> httpx.Re
 
 
 async def _read_beginning(response: httpx.Response) -> tuple[str, bool]:
-    content = b""
+    """Wait for the end all the same: a server that writes as it works may stop working when its client hangs up."""
+    content, size = b"", 0
     async for block in response.aiter_raw():
-        content += block
-        if len(content) > _KEPT_BYTES:
+        content += block[: _KEPT_BYTES - len(content)]
+        if (size := size + len(block)) > _AWAITED_BYTES:
             break
-    return content[:_KEPT_BYTES].decode(response.encoding or "utf-8", "replace"), len(content) > _KEPT_BYTES
+    return content.decode(response.encoding or "utf-8", "replace"), size > _KEPT_BYTES
 
 
 def describe(outgoing: httpx.Request) -> str:

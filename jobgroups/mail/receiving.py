@@ -37,7 +37,7 @@ class _CannotCarry(Exception):
 
 def receive_until_stopped(ctx: Context, bridge: Inbound, connection: Connection) -> dict[str, int]:
     connection.depth(bridge.queue)
-    received, left = 0, set[int]()
+    received, undeleted, left = 0, 0, set[int]()
     while not ctx.stopping:
         with open_imap(ctx, bridge) as imap:
             _select(imap, bridge)
@@ -50,6 +50,7 @@ def receive_until_stopped(ctx: Context, bridge: Inbound, connection: Connection)
                     try:
                         _carry(imap, uid, bridge, connection)
                         received += 1
+                        undeleted += bridge.delete and not _remove(imap, uid)
                     except _CannotCarry as reason:
                         left.add(uid)
                         ctx.log.warning(f"mail {uid} stays unread in {bridge.mailbox!r}: {reason}")
@@ -64,6 +65,11 @@ def receive_until_stopped(ctx: Context, bridge: Inbound, connection: Connection)
             f"received {received} mails, but {len(left)} stay unread in {bridge.mailbox!r}, and the run's log says "
             "why; move them, or mark them as read"
         )
+    if undeleted:
+        raise Fail(
+            f"received {received} mails, but {bridge} kept {undeleted} of them in {bridge.mailbox!r}, marked as read; "
+            "give the login the rights to delete and expunge there, or set `delete = false`"
+        )
     return {"received": received, "left": 0}
 
 
@@ -72,9 +78,15 @@ def _carry(imap: "IMAPClient", uid: int, bridge: Inbound, connection: Connection
     connection.publish("", bridge.queue, content, message_properties(content))
     connection.confirm()
     imap.add_flags([uid], [_SEEN, _DELETED] if bridge.delete else [_SEEN], silent=True)
+
+
+def _remove(imap: "IMAPClient", uid: int) -> bool:
+    """Tell whether the mail is deleted. To a login without the right, Dovecot says OK and does nothing."""
     # Without UIDPLUS, expunging would also destroy what other clients have marked as deleted.
-    if bridge.delete and imap.has_capability("UIDPLUS"):
-        imap.uid_expunge([uid])
+    if not imap.has_capability("UIDPLUS"):
+        return not imap.search(["UID", uid, "UNDELETED"])
+    imap.uid_expunge([uid])
+    return not imap.search(["UID", uid])
 
 
 def _select(imap: "IMAPClient", bridge: Inbound) -> None:

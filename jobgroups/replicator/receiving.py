@@ -6,7 +6,7 @@ import os
 
 from pydantic import BaseModel
 
-from ...workers import Context
+from ...workers import Context, Fail
 from ..broker_support.brokers import OWN_BROKER, QueueName
 from ..broker_support.queues import BrokerError, Connection, Message
 from ..broker_support.side_queues import ensure_queue, exists, fail_if_set_aside, set_aside
@@ -35,6 +35,7 @@ class Receiver:
         self._queue = queue
         self._folder = folder
         self._connection = connection
+        self._broken: set[str] = set()  # files that have been asked for again
         self._counts = {"written": 0, "deleted": 0, "failed": 0}
 
     def run(self) -> dict[str, int]:
@@ -47,6 +48,8 @@ class Receiver:
             self._connection.ack(message)
         done = f"wrote {self._counts['written']} files"
         fail_if_set_aside(self._ctx, self._connection, f"{self._queue}.failed", self._counts["failed"], done)
+        if self._broken:
+            raise Fail(f"{done}, but {min(self._broken)!r} did not arrive whole; its source will send it again")
         return self._counts
 
     def _join(self) -> None:
@@ -93,6 +96,7 @@ class Receiver:
                 if follows and self._digest(draft) == piece.sha256:
                     draft.commit(piece.mode, piece.modified_ns)
                     self._counts["written"] += 1
+                    self._broken.discard(piece.path)
                     return
             except OSError as error:
                 if error.errno in _PATH_ERRORS:
@@ -100,6 +104,7 @@ class Receiver:
                 raise
             draft.discard()
         self._ctx.log.warning(f"{piece.path!r} did not arrive whole; its source is asked for it again")
+        self._broken.add(piece.path)
         self._request(piece.path)
 
     def _digest(self, draft: Draft) -> str:
@@ -111,6 +116,7 @@ class Receiver:
         return digest.hexdigest()
 
     def _delete(self, path: str) -> None:
+        self._broken.discard(path)
         self._folder.delete_draft(path, writer=self._queue)
         if self._sink.delete and self._folder.find(path):
             self._folder.delete(path)

@@ -48,6 +48,8 @@ class Sender:
         self._unconfirmed: list[tuple[str, File | None]] = []
         self._unconfirmed_messages = self._unconfirmed_bytes = 0
         self._unreadable: dict[str, str | None] = {}
+        # What waited as the window opened, and still does. Later changes may simply have come too late for it.
+        self._overdue: set[str] | None = None
         self._counts = {"sent": 0, "deleted": 0, "bytes": 0}
 
     def run(self) -> dict[str, int]:
@@ -59,6 +61,10 @@ class Sender:
             if self._ctx.stopping:
                 problems |= earlier  # a look that was cut short has cleared nothing up
             idle(self._ctx, self._connection, self._source.interval)
+        if self._overdue is None:
+            raise Fail("the window closed before the folder had been looked through; make it longer")
+        if self._overdue and not problems:
+            problems = {f"{min(self._overdue)!r} keeps changing, or the window is too short"}
         if problems:
             raise Fail(f"some changes were not sent, and wait for the next window: {min(problems)}")
         return self._counts
@@ -111,7 +117,10 @@ class Sender:
             if file.is_content and self._record.get(file.path) != version_of(file):
                 changed.append(file)
         unseen = tuple(self._unreadable)  # what lies in a folder that cannot be read is not gone
-        return changed, [path for path in missing if not path.startswith(unseen)]
+        gone = [path for path in missing if not path.startswith(unseen)]
+        waiting = {*gone, *(file.path for file in changed)}
+        self._overdue = waiting if self._overdue is None else self._overdue & waiting
+        return changed, gone
 
     def _send_all(self, folder: Folder, record_folder: Folder, changed: list[File], gone: list[str]) -> set[str]:
         try:
@@ -163,6 +172,8 @@ class Sender:
         self._unconfirmed_messages = self._unconfirmed_bytes = 0
         self._connection.confirm()
         for path, file in finished:
+            if self._overdue:
+                self._overdue.discard(path)
             if file:
                 self._record[path] = version_of(file)
                 self._counts["sent"] += 1

@@ -26,9 +26,12 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(int(query.get("status", 200)))
         if "to" in query:
             self.send_header("Location", self.path if query["to"] == "itself" else query["to"])
+        if "length" in query:
+            self.send_header("Content-Length", query["length"])
         self.end_headers()
         with contextlib.suppress(OSError):
             self.wfile.write(f"key {self.headers.get('X-Key')}".encode())
+            self.wfile.write(b"x" * int(query.get("more", 0)))
             while "flood" in query:
                 self.wfile.write(b"x" * 65536)
             while "drip" in query and not self.server.closing.wait(0.02):
@@ -205,6 +208,12 @@ def test_an_endless_answer_is_cut_short(server):
     result = call(f"{server.url}/api?flood=1").result
 
     assert (len(result["body"]), result["truncated"]) == (8192, True)
+
+
+@pytest.mark.parametrize("more", [0, 100_000])
+def test_an_answer_that_breaks_off_or_is_still_coming_is_no_success(server, more):
+    assert "complete message body" in call(f"{server.url}/api?more={more}&length=200000").reason
+    assert "took more than" in call(f"{server.url}/api?more={more}&drip=1", timeout=0.1).reason
 
 
 @pytest.mark.parametrize("timeout", [0.2, "200ms"])

@@ -419,7 +419,18 @@ def test_delete_removes_only_what_was_carried(imap, queues):
     with Running(inbound, "in", secrets=SECRETS) as window:
         window.until(lambda: queues.depth(queues.name) == 1)
 
-    assert (mailbox.count("ALL"), mailbox.count("UNSEEN")) == (1, 1)
+    assert (mailbox.count("ALL"), mailbox.count("UNSEEN"), window.run.result["received"]) == (1, 1, 1)
+
+
+def test_a_window_fails_if_the_server_keeps_what_it_was_to_delete(imap, queues, monkeypatch):
+    imap(delete=True).add(b"Subject: stays\r\n\r\n")
+    queues.declare(queues.name)
+    monkeypatch.setattr(IMAPClient, "uid_expunge", Mock())  # as Dovecot treats a login without that right
+
+    with Running(inbound, "in", secrets=SECRETS) as window:
+        window.until(lambda: queues.depth(queues.name) == 1)
+
+    assert f"kept 1 of them in '{queues.name}'" in window.run.stack
 
 
 @pytest.mark.parametrize(

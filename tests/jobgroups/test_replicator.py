@@ -11,6 +11,7 @@ import pytest
 
 from jobfabric.jobgroups.replicator import sink, source
 from jobfabric.jobgroups.replicator.changes import PIECE_BYTES
+from jobfabric.jobgroups.support.folders import Folder
 from jobfabric.workers.testing import run_job
 from tests.jobgroups.kit import Queues, Running, configure, files_in, put
 from tests.support import eventually
@@ -181,6 +182,34 @@ def test_a_file_that_lost_a_piece_is_asked_for_again(site):
         assert files_in(site.east) == {}
         with Running(source, "main"):
             east.until(lambda: site.holds(site.east, files))
+    assert east.run.result["written"] == 1
+
+
+def test_a_sinks_window_fails_while_a_file_that_it_asked_for_again_is_missing(site):
+    site.join()
+    site.queues.publish(site.east_queue, b"x", {"change": "piece", "path": "file", "offset": 9, "sha256": "0"})
+
+    with Running(sink, "east") as east:
+        east.until(lambda: "did not arrive whole" in east.log)
+
+    assert "Fail: wrote 0 files, but 'file' did not arrive whole" in east.run.stack
+
+
+def test_a_sources_window_fails_if_a_file_that_waited_for_it_was_never_sent(site, monkeypatch):
+    site.join()
+    put(site.main, {"ledger": b"1"})
+    read = Folder.read
+
+    def grow_and_read(folder, path):
+        if path == "ledger":
+            put(site.main, {path: (site.main / path).read_bytes() + b"1"})
+        return read(folder, path)
+
+    monkeypatch.setattr(Folder, "read", grow_and_read)
+    with Running(source, "main") as window:
+        window.until(lambda: (site.main / "ledger").stat().st_size > 1)
+
+    assert "'ledger' keeps changing, or the window is too short" in window.run.stack
 
 
 def test_messages_that_cannot_be_applied_are_set_aside(site, tmp_path):
