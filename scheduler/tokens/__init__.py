@@ -7,7 +7,8 @@ Only digests of our own secrets are stored. Each request reads its rights afresh
 from .first_token import ensure_first_token
 from .grants import Grants, PersonsToken
 from .managing import Tokens
-from .people import People, ProviderError
+from .people import People
+from .provider_types import ProviderError
 from .recent import RecentTokens
 from .rights import covers
 from .sign_ins import admit_terminal, close_sign_in, create_sign_in_code, find_sign_in, open_sign_in

@@ -19,6 +19,7 @@ from ..store import audit, tables
 from ..store.channel_urls import NO_KEY
 from ..store.transaction import Tx
 from .grants import granted
+from .provider_types import Pending, ProviderError, Session
 from .sign_ins import EXPIRED, SIGN_IN_SECONDS, Login, add_sign_in, logins
 from .token import BadToken, Token
 
@@ -31,31 +32,6 @@ HOLD_SECONDS = 30.0  # if the scheduler that asks the provider dies, another ask
 PATIENCE_SECONDS = 10.0  # of a request that waits for another's question
 MAX_NAME = 200
 THREADS = 8
-
-
-class ProviderError(Exception):
-    """The provider is out of reach, or is not what the settings say. The text is for the log alone."""
-
-
-class Pending(msgspec.Struct):
-    """A sign-in that is under way. The browser keeps it, sealed."""
-
-    state: str
-    nonce: str
-    code_verifier: str
-    redirect_uri: str
-    next: str
-    began_at: float
-
-
-class Session(msgspec.Struct):
-    """What it takes to ask the provider about a person again."""
-
-    access_token: str
-    refresh_token: str | None
-    claims: dict[str, Any]
-    scope: str | None = None  # as it was granted, if the provider said
-    has_user_info: bool = True
 
 
 class People:

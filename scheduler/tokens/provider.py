@@ -15,7 +15,7 @@ from authlib.integrations.requests_client import OAuth2Session
 from joserfc.errors import JoseError
 
 from ...config import Settings
-from .people import Pending, ProviderError, Session
+from .provider_types import Pending, ProviderError, Session
 from .token import BadToken
 
 ANSWER_SECONDS = 5

@@ -6,12 +6,9 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from ..plugin.places import current
-
-if TYPE_CHECKING:
-    from .attempt import Attempt
 
 
 class Capture:
@@ -25,7 +22,7 @@ class Capture:
     handler: "_Handler"
 
     def __init__(self) -> None:
-        self.sole: Attempt | None = None  # the attempt that has the process to itself, and owns every thread's output
+        self.sole: Any = None  # the attempt that has the process to itself, and owns every thread's output
         self.before_write: Callable[[], None] = lambda: None  # takes in earlier output from the descriptors
         self.forked = False  # this is a copy that a job has forked, whose output goes to its descriptors
         self.logger = _RunLogger(self)
@@ -47,7 +44,7 @@ class Capture:
                 if not self._users:
                     self._undo.close()
 
-    def write(self, text: str, attempt: "Attempt | None" = None) -> bool:
+    def write(self, text: str, attempt: Any = None) -> bool:
         """Tell whether the text belonged to a run."""
         attempt = attempt or current.get()
         if attempt is None or attempt.ended:

@@ -109,7 +109,7 @@ class SoloChild(Child):
 
     def watch(self) -> float:
         now = self.board.header[PULSE] = local_now()
-        attempt = capture.sole
+        attempt: Attempt | None = capture.sole
         if attempt is None or attempt.stop:
             return TICK
         ends_at = attempt.ends_at

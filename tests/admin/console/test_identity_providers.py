@@ -12,8 +12,9 @@ from joserfc.jwk import ECKey
 
 from jobfabric.config import Settings
 from jobfabric.scheduler.tokens import BadToken, ProviderError
-from jobfabric.scheduler.tokens.people import Pending, groups_in
+from jobfabric.scheduler.tokens.people import groups_in
 from jobfabric.scheduler.tokens.provider import Provider, what_to_ask
+from jobfabric.scheduler.tokens.provider_types import Pending
 
 KEY = ECKey.generate_key("P-256", auto_kid=True)
 
