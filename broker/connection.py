@@ -166,13 +166,14 @@ class Channel:
             raise result
         return result
 
-    async def call(self, method: str, **arguments: Any) -> None:
+    async def call(self, method: str, **arguments: Any) -> Any:
+        """Give the method that the broker answers with."""
         if not self.pika.is_open:
             raise self._failure
         done = asyncio.get_running_loop().create_future()
-        getattr(self.pika, method)(**arguments, callback=lambda _: settle(done, None))
+        getattr(self.pika, method)(**arguments, callback=lambda frame: settle(done, frame.method))
         try:
-            await self.answer(done)
+            return await self.answer(done)
         except BaseException:
             self.close()  # or the next call would wait behind this one
             raise

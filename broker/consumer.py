@@ -32,6 +32,10 @@ class Acknowledgements:
         self._due: set[int] = set()
         self._timer: asyncio.TimerHandle | None = None
 
+    @property
+    def outstanding(self) -> bool:
+        return bool(self._delivered)
+
     def expect(self, tag: int) -> None:
         self._delivered[tag] = None
 
@@ -91,6 +95,8 @@ class Consumer:
         self._interruptions: list[asyncio.Event] = []
         self._bound_at = 0.0
         self._expected_since: float | None = None
+        self._heard = False  # a delivery came since the last check
+        self._most_consumers = 1  # that the queue has had since this one began
         self._keeper: asyncio.Task[None] | None = None
         self._stopped = False
 
@@ -137,11 +143,11 @@ class Consumer:
         channel, cancelled = await self._deliveries.get(), asyncio.Event()
         if lost.is_set():  # what was admitted and bound is not this connection
             raise BusError("not connected to the broker")
-        self._interruptions = [lost, channel.closed, cancelled]
+        self._interruptions, self._most_consumers = [lost, channel.closed, cancelled], 1
         self._acknowledgements = acknowledgements = Acknowledgements(channel, setup.prefetch or 0)
 
         def deliver(_: object, method: Any, properties: BasicProperties, body: bytes) -> None:
-            self._expected_since = None
+            self._heard, self._expected_since = True, None
             if setup.prefetch:
                 acknowledgements.expect(method.delivery_tag)
             try:
@@ -166,6 +172,9 @@ class Consumer:
             while not (await asyncio.wait(waits, timeout=CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
                 if self._admit:
                     await self._admit()
+                if await self._may_be_dropped():
+                    await self._bind()  # RabbitMQ 3.10 ends a connection that hangs up on a missing quorum queue
+                    return
                 if await self._may_be_unbound():
                     await self._bind()
         except BusError as error:
@@ -173,6 +182,26 @@ class Consumer:
         finally:
             for wait in waits:
                 wait.cancel()
+
+    async def _may_be_dropped(self) -> bool:
+        """Whether the queue may have lost this consumer. Asking writes nothing on the broker.
+
+        RabbitMQ 3.10 may send no cancel for a quorum queue that is deleted while a node is down. If someone has
+        declared the queue again since, the only sign is that it has fewer consumers than it had.
+        """
+        setup = self._setup()
+        if setup.exclusive:
+            return False
+        try:
+            queue = await (await self._upkeep.get()).call("queue_declare", queue=setup.queue, passive=True)
+        except Refused as error:
+            log.warning("the queue %s is gone, and is declared again: %s", setup.queue, error)
+            return True
+        # The count also falls when another consumer leaves, or a queue is slow to answer. Beginning anew does no
+        # harm then, as long as this one is idle.
+        busy = self._heard or (self._acknowledgements and self._acknowledgements.outstanding)
+        self._heard, self._most_consumers = False, max(self._most_consumers, queue.consumer_count)
+        return not busy and queue.consumer_count < self._most_consumers
 
     async def _may_be_unbound(self) -> bool:
         now = time.monotonic()

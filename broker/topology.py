@@ -63,6 +63,7 @@ class QueueSetup:
     prefetch: int | None  # None: acknowledged on receipt
     last_steps: Sequence[Step] = ()  # when the consumer leaves for good
     checks: Sequence[Step] = ()  # they change nothing, and are refused if the steps are needed again
+    exclusive: bool = False  # it is this connection's alone, so it is never replicated
 
 
 def report_queue(replicated: bool) -> QueueSetup:
@@ -103,7 +104,7 @@ def member_queue(fabric: str, scheduler: str, connection_id: str) -> QueueSetup:
         _step("exchange_declare", exchange=own, exchange_type="fanout", auto_delete=True),
         _bind(queue, own),
     ]
-    return QueueSetup(queue, steps, None, [_step("queue_delete", queue=queue)])
+    return QueueSetup(queue, steps, None, [_step("queue_delete", queue=queue)], exclusive=True)
 
 
 def find_scheduler(scheduler: str) -> Step:
@@ -118,7 +119,7 @@ def command_queue(session: str, connection_id: str) -> QueueSetup:
     """
     queue = f"{COMMANDS}.{session}.{connection_id}"
     steps = [_exclusive_queue(queue), _bind_or_declare(COMMANDS, _bind(queue, COMMANDS, session))]
-    return QueueSetup(queue, steps, None)
+    return QueueSetup(queue, steps, None, exclusive=True)
 
 
 def subscription_queue(patterns: Sequence[str], name: str | None, client: str, replicated: bool) -> QueueSetup:
@@ -131,8 +132,12 @@ def subscription_queue(patterns: Sequence[str], name: str | None, client: str, r
     # Durable although it is temporary, so that a broken connection costs no event.
     queue = WATCH_PREFIX + _subscription_name(secrets.token_hex(8), client)
     declare = _durable_queue(queue, replicated, bounds | {"x-expires": WATCH_EXPIRY_SECONDS * 1000})
-    steps = [declare, *(_bind_or_declare(HISTORY, _bind(queue, HISTORY, pattern)) for pattern in patterns)]
-    return QueueSetup(queue, steps, HISTORY_PREFETCH, [_step("queue_delete", queue=queue)])
+    bindings = [_bind(queue, HISTORY, pattern) for pattern in patterns]
+    steps = [declare, *(_bind_or_declare(HISTORY, step) for step in bindings)]
+    # With a node down, RabbitMQ 3.10 takes 5 s to delete a quorum queue. History that is routed to it meanwhile
+    # costs the scheduler its connection, so the bindings go first.
+    unbindings = [replace(step, method="queue_unbind").on(ACCESS_REFUSED) for step in bindings]
+    return QueueSetup(queue, steps, HISTORY_PREFETCH, [*unbindings, _step("queue_delete", queue=queue)])
 
 
 def declare_exchange(name: str) -> Step:

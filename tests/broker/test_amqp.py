@@ -1,8 +1,10 @@
 """What the AMQP bus puts on the wire, and how it recovers."""
 
 import asyncio
+import contextlib
 import ssl
 import subprocess
+from collections import Counter
 
 import pika
 import pytest
@@ -77,18 +79,78 @@ async def test_whatever_is_deleted_under_a_live_connection_comes_back(broker_url
                 await ends.round_trip()
 
 
-async def test_a_queue_is_not_bound_again_while_all_is_well(broker_url, monkeypatch):
-    calls = []
-    call = Channel.call
-    monkeypatch.setattr(
-        Channel, "call", lambda self, method, **keys: calls.append(method) or call(self, method, **keys)
-    )
+@pytest.fixture
+def calls(monkeypatch):
+    """The channel and method of each call that the broker has answered. Consumers check their queues often."""
+    answered, call = [], Channel.call
+
+    async def noting(self, method, **arguments):
+        answer = await call(self, method, **arguments)
+        answered.append((self, method))
+        return answer
+
+    monkeypatch.setattr(Channel, "call", noting)
+    monkeypatch.setattr("jobfabric.broker.consumer.CHECK_SECONDS", 0.02)
+    return answered
+
+
+async def looked(calls, consumers=1):
+    """Wait until so many consumers have each looked at their queue three more times."""
+    begin = len(calls)
+
+    def done():
+        looks = Counter(channel for channel, method in calls[begin:] if method == "queue_declare")
+        return sum(count >= 3 for count in looks.values()) >= consumers
+
+    await eventually_async(done)
+
+
+@pytest.mark.parametrize("schedulers", [1, 2])
+@pytest.mark.parametrize("replaced", [False, True])
+async def test_consumers_that_are_not_told_of_a_deletion_all_come_back(
+    broker_url, calls, monkeypatch, schedulers, replaced
+):
+    monkeypatch.setattr("pika.channel.Channel.add_on_cancel_callback", lambda *_: None)
+    arguments = topology.queue_type_arguments("," in broker_url)
+    heard = set()
+    async with contextlib.AsyncExitStack() as stack:
+        for number in range(schedulers):
+            bus = await stack.enter_async_context(open_bus(broker_url))
+            await bus.consume_reports(lambda _, number=number: heard.add(number))
+        await looked(calls, schedulers)
+        with plain_channel(broker_url) as channel:  # it blocks, so no consumer looks between the two
+            channel.queue_delete(topology.REPORTS)
+            if replaced:
+                channel.queue_declare(topology.REPORTS, durable=True, arguments=arguments)
+
+        async def all_hear():
+            with contextlib.suppress(BusError):
+                await bus.send_report(b"")
+            return len(heard) == schedulers
+
+        await eventually_async(all_hear, interval=0.05)
+
+
+async def test_a_consumer_that_holds_a_message_is_not_disturbed_when_another_leaves(broker_url, calls):
+    reports = []
+    async with open_bus(broker_url) as staying:
+        await staying.consume_reports(reports.append)
+        await staying.send_report(b"held")
+        await eventually_async(lambda: reports)
+        async with open_bus(broker_url) as leaving:
+            await leaving.consume_reports(reports.append)
+            await looked(calls, 2)
+        await looked(calls)
+        assert len(reports) == 1
+
+
+async def test_a_queue_is_not_bound_again_while_all_is_well(broker_url, calls):
     async with open_bus(broker_url) as bus:
         await bus.consume_reports(lambda _: None)
         await bus.consume_commands("session", lambda _: None, lambda: None)
         calls.clear()
-        await eventually_async(lambda: len(calls) > 2 * len(topology.EXCHANGES))
-    assert "queue_bind" not in calls
+        await looked(calls)
+    assert {method for _, method in calls} == {"queue_declare", "exchange_declare"}
 
 
 async def test_an_authority_that_python_3_13_refuses_is_named_with_the_remedy(tmp_path, monkeypatch):
