@@ -11,14 +11,22 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
+from ..errors import StoreError
 from .link import Mode, Statement
 
+LOWEST_VERSION = (3, 34)
 BUSY_SECONDS = 30
 LOG_BYTES = 16 * 2**20  # that the write-ahead log is cut back to
 
 
 def open_store(path: Path, guest: bool = False) -> sqlite3.Connection:
     """A `guest` never checkpoints: beside the scheduler's writes, that can corrupt the file in older SQLite."""
+    if sqlite3.sqlite_version_info < LOWEST_VERSION:
+        found, lowest = (".".join(map(str, version)) for version in (sqlite3.sqlite_version_info, LOWEST_VERSION))
+        raise StoreError(
+            f"cannot use the database at {path}: this Python has SQLite {found}, and jobfabric needs {lowest} or "
+            "later; use a Python with a newer one, or set JOBFABRIC_DATABASE_URL to a PostgreSQL database"
+        )
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing any handle on an open database would drop this process's locks on it
         path.touch(mode=0o600)

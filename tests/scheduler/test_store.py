@@ -57,3 +57,14 @@ async def test_an_unreachable_database_is_one_line_without_the_password():
         await database.read(lambda tx: None)
     await database.close()
     assert "hunter2" not in str(error.value)
+
+
+async def test_an_old_sqlite_is_refused_before_a_file_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 33, 0))
+    database = Database(f"sqlite:///{tmp_path}/jobs.db")
+    with pytest.raises(StoreError, match=r"has SQLite 3\.33\.0, and jobfabric needs 3\.34 or later"):
+        await database.upkeep(migrate)
+    assert not (tmp_path / "jobs.db").exists()
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 0))
+    assert await database.read(lambda tx: "opened") == "opened"
+    await database.close()
