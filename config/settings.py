@@ -121,7 +121,9 @@ class Settings(BaseSettings):
         description="The scopes to ask for. Without it, profile and email, and groups and offline_access if offered.",
     )
     oidc_groups_claim: str = Field(
-        default="groups", description="The claim that lists a person's groups, or a path such as realm_access.roles."
+        default="groups",
+        description="The claim that lists a person's groups, or several with spaces between them. "
+        "Each may be a path, such as realm_access.roles.",
     )
     oidc_recheck: Annotated[str, AfterValidator(_a_second_or_more)] = Field(
         default="5m", description="How long someone whom the provider has removed may keep their access."
