@@ -4,7 +4,7 @@ from .blackouts import Blackout, Blackouts, Spell
 from .calendars import Calendar, CalendarType
 from .durations import format_duration, jitter, parse_duration
 from .errors import TimetableError, nearest
-from .instants import next_wall_time, parse_instant
+from .instants import format_instant, next_wall_time, parse_instant
 from .landing_days import OnClosedDay
 from .periods import Pairing
 from .rhythms import Cadence
@@ -27,6 +27,7 @@ __all__ = [
     "check_when",
     "data_version",
     "format_duration",
+    "format_instant",
     "get_zone",
     "jitter",
     "nearest",

@@ -1,7 +1,7 @@
 """Times of day and instants, as people write them."""
 
 import re
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, tzinfo
 from math import floor
 from zoneinfo import ZoneInfo
 
@@ -85,6 +85,12 @@ def parse_instant(text: str, zone: str = "UTC", now: datetime | None = None) -> 
     until = epoch_seconds(now)
     latest = max(at for at in _occurrences_around(normalized, its_zone, until) if at <= until)
     return datetime.fromtimestamp(latest, its_zone)
+
+
+def format_instant(at: float, zone: tzinfo) -> str:
+    """For people: `2027-01-04 09:00 CET`, with the seconds only if there are any."""
+    local = datetime.fromtimestamp(at, zone)
+    return local.strftime("%Y-%m-%d %H:%M:%S %Z" if local.second else "%Y-%m-%d %H:%M %Z")
 
 
 def epoch_seconds(instant: datetime) -> int:

@@ -24,8 +24,7 @@ def pause(
     replacing: bool = True,
 ) -> list[str]:
     """Pause one schedule, or with no name all of them. Gives the names of those that changed."""
-    if until is not None and until <= draft.now:
-        raise Refused(f"{instant_text(until)} has passed; pause until a later time", "until")
+    check_until(until, draft.now)
     text = msgspec.json.encode(Pause(draft.actor, draft.now, note)).decode()
     changed = []
     for old in _chosen(draft, tenant, name):
@@ -38,6 +37,11 @@ def pause(
         changed.append(replace(old, pause=text, paused_until=until))
         draft.record(tenant, "schedule.pause", old.name, _audited(old), _audited(changed[-1]))
     return _store(draft, changed)
+
+
+def check_until(until: float | None, now: float) -> None:
+    if until is not None and until <= now:
+        raise Refused(f"{instant_text(until)} has passed; pause until a later time", "until")
 
 
 def paused_already(by: str, note: str | None) -> Conflict:

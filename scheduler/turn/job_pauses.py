@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from ...broker.messages import Stop
-from ..definitions.pausing import paused_already
-from ..errors import Conflict, Refused, unknown_job
+from ..definitions.pausing import check_until, paused_already
+from ..errors import Conflict, unknown_job
 from ..rules.job_pauses import ALL_TENANTS, JobPause
 from ..rules.run import instant_text
 from ..store import audit, job_pauses, plans
@@ -17,8 +17,7 @@ def pause_job(
 ) -> bool:
     """Tells whether anything changed. The tenant may be `ALL_TENANTS`."""
     tx, key = turn.tx, key_of(tenant, job)
-    if until is not None and until <= turn.now:
-        raise Refused(f"{instant_text(until)} has passed; pause until a later time", "until")
+    check_until(until, turn.now)
     old = job_pauses.in_force(tx).get(key)
     if old is None:
         check_job(turn, tenant, job)

@@ -1,11 +1,11 @@
 """Skipping and moving single firings, and undoing that."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...timetable import format_instant
 from ..errors import Conflict, Refused
 from ..periods import Periods
 from ..rules.moves import Course, OneOff, is_taken
@@ -159,5 +159,4 @@ def _record(turn: Turn, wish: Wish, action: str, old: OneOff | None, new: OneOff
 
 
 def _time(course: Course, at: float) -> str:
-    local = datetime.fromtimestamp(at, course.timetable.zone)
-    return local.strftime("%Y-%m-%d %H:%M:%S %Z" if local.second else "%Y-%m-%d %H:%M %Z")
+    return format_instant(at, course.timetable.zone)

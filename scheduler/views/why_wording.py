@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 from math import floor
 from typing import NamedTuple
 
-from ...timetable import Timetable, format_duration
+from ...timetable import Timetable, format_duration, format_instant
 from ..rules.moves import Moves, firing_on
 from ..rules.run import Run
 from ..rules.states import State
@@ -50,8 +50,7 @@ class Wording:
         return "has been" if self.at >= self.now else "had been"
 
     def time(self, at: float) -> str:
-        local = datetime.fromtimestamp(at, self.zone)
-        return local.strftime("%Y-%m-%d %H:%M:%S %Z" if local.second else "%Y-%m-%d %H:%M %Z")
+        return format_instant(at, self.zone)
 
     def did_not_run(self, verdict: str, because: str) -> Answer:
         return Answer(verdict, f"{'will' if self.at > self.now else 'did'} not run at {self.when}: {because}")
