@@ -105,30 +105,32 @@ async def looked(calls, consumers=1):
     await eventually_async(done)
 
 
-@pytest.mark.parametrize("schedulers", [1, 2])
-@pytest.mark.parametrize("replaced", [False, True])
-async def test_consumers_that_are_not_told_of_a_deletion_all_come_back(
-    broker_url, calls, monkeypatch, schedulers, replaced
+@pytest.mark.parametrize(("declared_again", "others"), [(False, 0), (True, 0), (True, 1)])
+async def test_a_consumer_that_is_not_told_of_a_deletion_comes_back(
+    broker_url, calls, monkeypatch, declared_again, others
 ):
+    def let_others_consume():
+        for _ in range(others):
+            channel.basic_consume(topology.REPORTS, lambda *_: None, auto_ack=True)
+
+    async def heard():
+        with contextlib.suppress(BusError):
+            await bus.send_report(b"")
+        return reports
+
     monkeypatch.setattr("pika.channel.Channel.add_on_cancel_callback", lambda *_: None)
-    arguments = topology.queue_type_arguments("," in broker_url)
-    heard = set()
-    async with contextlib.AsyncExitStack() as stack:
-        for number in range(schedulers):
-            bus = await stack.enter_async_context(open_bus(broker_url))
-            await bus.consume_reports(lambda _, number=number: heard.add(number))
-        await looked(calls, schedulers)
-        with plain_channel(broker_url) as channel:  # it blocks, so no consumer looks between the two
-            channel.queue_delete(topology.REPORTS)
-            if replaced:
+    reports = []
+    async with open_bus(broker_url) as bus:
+        await bus.consume_reports(reports.append)
+        with plain_channel(broker_url) as channel:
+            let_others_consume()
+            await looked(calls)
+            channel.queue_delete(topology.REPORTS)  # these calls block, so the bus does not look between them
+            if declared_again:
+                arguments = topology.queue_type_arguments(replicated="," in broker_url)
                 channel.queue_declare(topology.REPORTS, durable=True, arguments=arguments)
-
-        async def all_hear():
-            with contextlib.suppress(BusError):
-                await bus.send_report(b"")
-            return len(heard) == schedulers
-
-        await eventually_async(all_hear, interval=0.05)
+            let_others_consume()
+            await eventually_async(heard, interval=0.05)
 
 
 async def test_a_consumer_that_holds_a_message_is_not_disturbed_when_another_leaves(broker_url, calls):
