@@ -15,6 +15,7 @@ from ...config import DefinitionError
 from ...config.enqueues import NO_NUL
 from ...config.problems import printable
 from ...scheduler.operating import MAX_REQUESTS
+from ...scheduler.rules.parameters import too_large
 from .responses import HttpError
 
 MIB = 1024 * 1024
@@ -23,7 +24,6 @@ ENQUEUE_BYTES = 16 * MIB
 APPLY_BYTES = 128 * MIB
 INLINE_BYTES = 64 * 1024  # a smaller body is not worth a thread
 MAX_RUN_BYTES = 4 * MAX_PARAMS_BYTES  # as it is sent: an escape takes up to three times the bytes of its letter
-TOO_LARGE = f"the parameters take {{}} bytes, over the limit of {MAX_PARAMS_BYTES}; pass a reference to the data"
 MAX_DEPTH = 64
 BODY_SECONDS = 30.0  # and longer for as long as it keeps up the rate below
 MIN_BYTES_A_SECOND = 16 * 1024
@@ -77,7 +77,7 @@ class Body:
 def check_params(params: dict[str, Any]) -> None:
     """Refuse what no run could hold, before the scheduler spends time on checking it against the job's schema."""
     if (size := len(msgspec.json.encode(params))) > MAX_PARAMS_BYTES:
-        raise DefinitionError.at(("params",), TOO_LARGE.format(size))
+        raise DefinitionError.at(("params",), too_large(size))
 
 
 class _Runs(Fields):
@@ -89,7 +89,7 @@ def decode_runs(data: bytes) -> dict[str, Any]:
     runs = msgspec.json.decode(data, type=_Runs).runs
     for place, run in enumerate(runs):
         if len(run) > MAX_RUN_BYTES and (size := len(msgspec.json.format(run, indent=-1))) > MAX_RUN_BYTES:
-            raise DefinitionError.at(("runs", str(place), "params"), TOO_LARGE.format(f"about {size}"))
+            raise DefinitionError.at(("runs", str(place), "params"), too_large(f"about {size}"))
     return {"runs": [msgspec.json.decode(run) for run in runs]}
 
 

@@ -44,13 +44,14 @@ def _without_nul(text: str) -> str:
     return text.replace("\0", r"\x00")
 
 
+def too_large(size: int | str) -> str:
+    return f"the parameters take {size} bytes, over the limit of {MAX_PARAMS_BYTES}; pass a reference to the data"
+
+
 def write_params(params: Mapping[str, Any]) -> str:
     text = msgspec.json.encode(params, order="sorted")
     if len(text) > MAX_PARAMS_BYTES:
-        why = (
-            f"the parameters take {len(text)} bytes, over the limit of {MAX_PARAMS_BYTES}; pass a reference to the data"
-        )
-        raise BadParameters({"": why})
+        raise BadParameters({"": too_large(len(text))})
     return text.decode()
 
 
