@@ -204,13 +204,15 @@ class Ledger:
 
     def let_through(self, gates: Sequence[Gate], ready_at: float) -> float:
         """Count an attempt, and give the time before which it must not begin."""
-        rated = [gate for gate in gates if gate.rule.interval]
-        at = max(ready_at, *map(self.opens_at, rated)) if rated else ready_at
+        rated = []
+        for gate in gates:
+            self.under_way[gate.key] = self.under_way.get(gate.key, 0) + 1
+            if gate.rule.interval:
+                rated.append(gate)
+                ready_at = max(ready_at, self.opens_at(gate))
         for gate in rated:
-            self.started[gate.key] = max(self._next(gate), at)
-        for key, _ in gates:
-            self.under_way[key] = self.under_way.get(key, 0) + 1
-        return at
+            self.started[gate.key] = max(self._next(gate), ready_at)
+        return ready_at
 
     def _next(self, gate: Gate) -> float:
         key, rule = gate

@@ -11,7 +11,7 @@ from .lanes import PARK_SECONDS, is_parked
 from .plan import SLOT_PATIENCE, hold_for_flow
 from .policy import Policy
 from .run import EVERY_PAUSE, Origin, Run, read_story
-from .states import UNFINISHED, Hold, State, Trigger
+from .states import RUNNING, STARTING, UNFINISHED, WAITING, Hold, State, Trigger
 
 MAX_LOSSES = 3  # how often a lost run of an idempotent job is tried again
 MAX_RETRY_DELAY = 3600.0
@@ -25,7 +25,7 @@ def bind(run: Run, session: str, binding: int, now: float) -> None:
     run.binding = binding
     run.attempts += 1
     run.started_at = run.progress = run.result = run.stale_at = None
-    run.move(State.STARTING, max(now, run.ready_at))
+    run.move(STARTING, max(now, run.ready_at))
 
 
 def is_heeded(run: Run, session: str, binding: int) -> bool:
@@ -35,11 +35,11 @@ def is_heeded(run: Run, session: str, binding: int) -> bool:
 
 def report(run: Run, update: Update, now: float) -> None:
     """Take in what the worker says of the attempt that holds the run's binding."""
-    given_up = run.state == State.WAITING or run.finished
+    given_up = run.state == WAITING or run.state not in UNFINISHED
     if update.started_at is not None and run.started_at is None:
         run.started_at = update.started_at
-        if run.state == State.STARTING:
-            run.move(State.RUNNING, update.started_at)
+        if run.state == STARTING:
+            run.move(RUNNING, update.started_at)
     if update.state == "running" or (given_up and update.state in ("lost", "interrupted")):
         return
     if update.state == "lost":
@@ -89,9 +89,9 @@ def _lets_others_by(rules: Policy) -> bool:
 
 def _still_wanted(run: Run) -> bool:
     """Someone who stopped the run, or settled it while it was lost, wants no further attempt."""
-    if run.state == State.LOST:
-        return (*read_story(run.story), *run.steps)[-2].state != State.STOPPING
-    return run.state in (State.STARTING, State.RUNNING, State.WAITING)
+    if run.state in (RUNNING, STARTING, WAITING):
+        return True
+    return run.state == State.LOST and (*read_story(run.story), *run.steps)[-2].state != State.STOPPING
 
 
 def retry_delay(run: Run) -> float:
@@ -131,11 +131,11 @@ def lose(run: Run, now: float, reason: str) -> None:
 
 def revive(run: Run, now: float) -> None:
     """The worker of a lost attempt is back, with the job still at work."""
-    if run.started_at is None or run.rules.window or run.state not in (State.LOST, State.WAITING):
+    if run.started_at is None or run.rules.window or run.state not in (State.LOST, WAITING):
         return
     wanted = _still_wanted(run)
     run.hold = Hold.FREE
-    run.move(State.RUNNING, now, "its worker is back")
+    run.move(RUNNING, now, "its worker is back")
     if not wanted:
         run.move(State.STOPPING, now, "it was asked to stop before its worker was lost")
 
@@ -151,7 +151,7 @@ def _wait(run: Run, at: float, ready_at: float, reason: str, outcome: str | None
     if run.finished:  # it comes back, and takes its place behind those made meanwhile
         line_up(run)
     run.ready_at = max(ready_at, run.planned_at)  # it may have been stopped early, or the clock stepped back
-    run.move(State.WAITING, at, reason, outcome)
+    run.move(WAITING, at, reason, outcome)
 
 
 def line_up(run: Run) -> None:
@@ -160,9 +160,9 @@ def line_up(run: Run) -> None:
 
 
 def stop(run: Run, now: float, reason: str) -> None:
-    if run.state == State.WAITING:
+    if run.state == WAITING:
         run.move(State.STOPPED, now, reason)
-    elif run.state in (State.STARTING, State.RUNNING):
+    elif run.state in (STARTING, RUNNING):
         run.move(State.STOPPING, now, reason)
 
 
@@ -193,7 +193,7 @@ def closing_id(window: Run) -> str | None:
     for step in (*read_story(window.story), *window.steps)[: -1 if window.finished else None]:
         if step.state not in UNFINISHED:
             opened = None
-        elif step.state == State.STARTING and not opened:
+        elif step.state == STARTING and not opened:
             opened = step.attempt + returned
         returned += step.outcome == "returned"
     return None if opened is None else window.id + ("-close" if opened == 1 else f"-close-{opened}")
@@ -221,7 +221,7 @@ def closing_run(window: Run, id_: str, now: float) -> Run:
         past_pause=EVERY_PAUSE,
     )
     if window.finished:
-        run.move(State.WAITING, now)
+        run.move(WAITING, now)
     return run
 
 
@@ -239,12 +239,12 @@ def deadline(run: Run) -> tuple[float, State, str] | None:
     if rules.after_within is not None and run.is_held:
         why = f"it gave up after {format_duration(rules.after_within)}: {run.reason}"
         limits.append((run.planned_at + rules.after_within, State.SKIPPED, why))
-    return min(limits, default=None)
+    return min(limits) if limits else None
 
 
 def next_check(run: Run, now: float) -> float | None:
     """When a timer next has to look at an unfinished run."""
-    if run.state != State.WAITING:
+    if run.state != WAITING:
         return run.alarm_at
     limit, joins_lane = deadline(run), run.ready_at - PARK_SECONDS * 0.9 if is_parked(run, now) else None
     timers = run.alarm_at, run.stale_at, run.slow_at, run.free_at, limit and limit[0], joins_lane
@@ -258,6 +258,6 @@ def is_overdue(run: Run, now: float) -> bool:
 
 
 def expire(run: Run, now: float) -> None:
-    if run.state == State.WAITING and (limit := deadline(run)) and limit[0] <= now:
+    if run.state == WAITING and (limit := deadline(run)) and limit[0] <= now:
         run.move(limit[1], now, limit[2])
         run.undone = run.undone or "prerequisite"

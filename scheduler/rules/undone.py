@@ -28,6 +28,10 @@ def subject_of(run: Run) -> str:
     return run.schedule or run.job
 
 
+def subject_key(run: Run) -> str:
+    return f"{run.tenant}/{run.schedule or run.job}"
+
+
 def lapses(run: Run) -> str | None:
     """The cadence of a firing of the clock that a later one makes up for, under `catch_up = "latest"`."""
     rules = run.rules

@@ -1,7 +1,7 @@
 """Statements over many rows at once. The two databases spell these differently, and only this file knows how."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -156,6 +156,7 @@ class _Write(ABC):
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         dialect = postgresql.dialect()  # type: ignore[no-untyped-call]
         self._types = [table.c[name].type.compile(dialect).split(" COLLATE")[0] for name in columns]
+        self._columns = columns
         self._names = [f'"{name}"' for name in columns]
         self._table = table.name
         self._for_mix = lru_cache(maxsize=64)(self._make)
@@ -168,10 +169,21 @@ class _Write(ABC):
         elif len(rows) == 1:
             tx.queue(Statement(self._for_mix((False,) * len(self._names)), rows[0]))
         else:
-            *others, last = zip(*rows, strict=True)  # the last is always an array, to say how many rows there are
-            varying = [column.count(column[0]) < len(rows) for column in others]
-            values = [column if varies else column[0] for column, varies in zip(others, varying, strict=True)]
-            tx.queue(Statement(self._for_mix((*varying, True)), [*values, last]))
+            self._queue_arrays(tx, *zip(*rows, strict=True))
+
+    def by_column(self, tx: Tx, given: Mapping[str, Sequence[Any]]) -> None:
+        """The same for values that come under their columns' names. It passes over those that it does not write."""
+        columns = [given[name] for name in self._columns]
+        if tx.on_postgresql and len(columns[0]) > 1:
+            self._queue_arrays(tx, *columns)
+        else:
+            self(tx, list(zip(*columns, strict=True)))
+
+    def _queue_arrays(self, tx: Tx, *columns: Sequence[Any]) -> None:
+        *others, last = columns  # the last is always an array, to say how many rows there are
+        varying = [column[0] != column[-1] or column.count(column[0]) < len(last) for column in others]
+        values = [column if varies else column[0] for column, varies in zip(others, varying, strict=True)]
+        tx.queue(Statement(self._for_mix((*varying, True)), [*values, last]))
 
     def _make(self, varying: tuple[bool, ...]) -> str:
         values, arrays = [], []

@@ -5,7 +5,7 @@ a whole turn may.
 """
 
 import select
-from binascii import hexlify
+import struct
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,17 +13,21 @@ from typing import Any
 
 import msgspec
 import psycopg.abc
-from psycopg import pq
+from psycopg import postgres, pq
 from psycopg.adapt import Transformer
 
 from .link import Statement
 
 MAX_PREPARED = 500
 
-_BINARY = pq.Format.BINARY
+_TEXT, _BINARY = pq.Format.TEXT, pq.Format.BINARY
 _SYNC, _FAILED = pq.ExecStatus.PIPELINE_SYNC, pq.ExecStatus.FATAL_ERROR
 _ARRAYS = (list, tuple)
 _encode = msgspec.json.Encoder().encode
+_ELEMENT_TYPES = {name: postgres.types[name].oid for name in ("text", "bytea")}
+_array_head = struct.Struct(">5i").pack  # dimensions, whether it has nulls, element type, length, first index
+_length = struct.Struct(">i").pack
+_NULL = _length(-1)
 
 
 class Pipeline:
@@ -69,13 +73,13 @@ class Pipeline:
 
     def _queue(self, statements: Sequence[Statement]) -> None:
         server, expected = self._connection.pgconn, self._expected
-        encoded = [list(map(parameter, statement.parameters)) for statement in statements]
+        encoded = [list(zip(*map(_parameter, each.parameters), strict=True)) or ((), ()) for each in statements]
         server.enter_pipeline_mode()
-        for statement, values in zip(statements, encoded, strict=True):
+        for statement, (values, formats) in zip(statements, encoded, strict=True):
             if statement.sql not in self._prepared and all(statement.sql != each.sql for each, _ in expected):
                 server.send_prepare(self._new_name(statement.sql), statement.sql.encode())
                 expected.append((statement, True))
-            server.send_query_prepared(self._names[statement.sql], values, None, _BINARY)
+            server.send_query_prepared(self._names[statement.sql], values, formats, _BINARY)
             expected.append((statement, False))
             self._synced = False
 
@@ -115,33 +119,26 @@ def _name_of(sql: str) -> bytes:
     return b"jobfabric_" + blake2b(sql.encode(), digest_size=12).hexdigest().encode()
 
 
-def parameter(value: Any) -> bytes | None:
-    """A value as PostgreSQL reads it from text. A list or tuple is an array of one type."""
+def _parameter(value: Any) -> tuple[bytes | None, pq.Format]:
+    """A list or tuple is an array of one type. One of texts goes as binary, which needs no escapes."""
     if value is None:
-        return None
+        return None, _TEXT
     if isinstance(value, str):
-        return (_checked(value, 0) if "\0" in value else value).encode()
+        if "\0" in value:  # libpq would cut the text there
+            raise psycopg.DataError("PostgreSQL cannot store a NUL character")
+        return value.encode(), _TEXT
     if isinstance(value, bytes):
-        return b"\\x" + hexlify(value)
+        return value, _BINARY
     if not isinstance(value, _ARRAYS):
-        return _encode(value)
+        return _encode(value), _TEXT
     sample = next((item for item in value if item is not None), None)
+    if isinstance(sample, str):
+        return _array("text", [None if item is None else item.encode() for item in value]), _BINARY
     if isinstance(sample, bytes):
-        value, sample = [None if item is None else f"\\x{item.hex()}" for item in value], ""
-    if not isinstance(sample, str):
-        return b"{%b}" % _encode(value)[1:-1]
-    if None not in value:
-        return f'{{"{_quoted(value)}"}}'.encode()
-    return ("{" + ",".join("NULL" if item is None else f'"{_quoted((item,))}"' for item in value) + "}").encode()
+        return _array("bytea", value), _BINARY
+    return b"{%b}" % _encode(value)[1:-1], _TEXT
 
 
-def _quoted(texts: Sequence[str]) -> str:
-    """All at once, joined by the one character that no text may have."""
-    joined = _checked("\0".join(texts), len(texts) - 1)
-    return joined.replace("\\", "\\\\").replace('"', '\\"').replace("\0", '","')
-
-
-def _checked(text: str, separators: int) -> str:
-    if text.count("\0") != separators:  # libpq would cut the text there
-        raise psycopg.DataError("PostgreSQL cannot store a NUL character")
-    return text
+def _array(of: str, items: Sequence[bytes | None]) -> bytes:
+    head = _array_head(1, True, _ELEMENT_TYPES[of], len(items), 1)
+    return b"".join([head, *[_NULL if item is None else _length(len(item)) + item for item in items]])

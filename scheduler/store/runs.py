@@ -4,9 +4,9 @@ Within a turn, reading a run locks it. Queries over many runs leave large parame
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
+from msgspec.structs import astuple
 from sqlalchemy import (
     ColumnElement,
     Integer,
@@ -26,7 +26,7 @@ from ..errors import NotFound
 from ..rules.causes import as_stored
 from ..rules.lanes import is_parked, lane_of
 from ..rules.run import LONGEST_SKIPPED, STAMP_CHARS, Ending, Identity, Progress, Queueing, Run, run_id
-from ..rules.states import State, Trigger
+from ..rules.states import SUCCEEDED, UNFINISHED, State, Trigger
 from ..rules.transitions import next_check
 from .bulk import Insert, Narrow, Update, among, among_rows, first_of_each
 from .queries import Build, Lock, Query, change, columns
@@ -154,6 +154,7 @@ _DELETE_LIVE = change(delete(live).where(among(live.c.number, "numbers")))
 _DELETE = change(delete(runs).where(among(_c.number, "numbers")))
 
 _TROUBLE = ("trouble", "troubled_at", "cause", "error")
+_CLEARED = ("state", "trouble", "finished_at", "result")  # of a run that is unfinished again
 _NO_TROUBLE = (None,) * len(_TROUBLE)
 _COUNTS = ("attempts", "failures", "losses", "sequence", "story", "firings")
 _RENEWED = tuple(name for name in IDENTITY if name != "number")
@@ -161,15 +162,9 @@ _insert_run = Insert(runs, IDENTITY + _COUNTS)
 _insert_live = Insert(live, (*IDENTITY, *PROGRESS, *_STORED_QUEUEING, "plan", "lane", "parked", "check_at"))
 _update_live = Update(live, (*PROGRESS, *_STORED_QUEUEING, "parked", "check_at", "number"))
 _finish = Update(runs, (*PROGRESS, *ENDING, "schedule", *_TROUBLE, "number"))  # it may have been renamed
-_reopen = Update(runs, ("state", "trouble", "finished_at", "result", *_RENEWED, "number"))
+_reopen = Update(runs, (*_CLEARED, *_RENEWED, "number"))
 put_aliases = Insert(aliases, existing="replace")
 add_log_parts = Insert(logs, existing="keep")
-
-_new_row = attrgetter(*IDENTITY, *_COUNTS)
-_live_row = attrgetter(*IDENTITY, *PROGRESS, *_STORED_QUEUEING, "plan")
-_moved_row = attrgetter(*PROGRESS, *_STORED_QUEUEING)
-_finished_row = attrgetter(*PROGRESS, *ENDING, "schedule")
-_reopened_row = attrgetter(*_RENEWED, "number")
 
 
 def by_number(found: Iterable[Run]) -> dict[int, Run]:
@@ -277,27 +272,43 @@ def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
     ended, entering, moved, leaving, now = [], [], [], [], tx.now
     note_changes(tx, [run.number for run in changed if not run.stored_live])
     for run in changed:
-        if run.finished:
-            trouble = _NO_TROUBLE if run.state == State.SUCCEEDED else _trouble(run)
-            ended.append((*_finished_row(run), *trouble, run.number))
+        if run.state not in UNFINISHED:
+            ended.append(run)
             if run.stored_live:
                 leaving.append(run.number)
                 run.stored_live = False
         elif run.stored_live:
-            moved.append((*_moved_row(run), is_parked(run, now), next_check(run, now), run.number))
+            moved.append(run)
         else:
             entering.append(run)
             run.stored_live, run.size = True, len(run.params)
     if new:
-        _insert_run(tx, list(map(_new_row, changed)))
-    else:
-        _reopen(tx, [(None, None, None, None, *_reopened_row(run)) for run in entering])
-    _update_live(tx, moved)
-    _insert_live(tx, [(*_live_row(run), lane_of(run), is_parked(run, now), next_check(run, now)) for run in entering])
-    tx.write(_DELETE_LIVE, numbers=leaving)
-    _finish(tx, ended)
+        _insert_run.by_column(tx, _columns_of(changed))
+    if moved:
+        _update_live.by_column(tx, _live_columns(moved, now))
+    if entering:
+        given = _live_columns(entering, now)
+        given["plan"], given["lane"] = [run.plan for run in entering], list(map(lane_of, entering))
+        if not new:
+            _reopen.by_column(tx, given | dict.fromkeys(_CLEARED, [None] * len(entering)))
+        _insert_live.by_column(tx, given)
+    if ended:
+        troubles = [_NO_TROUBLE if run.state == SUCCEEDED else _trouble(run) for run in ended]
+        tx.write(_DELETE_LIVE, numbers=leaving)
+        _finish.by_column(tx, _columns_of(ended) | dict(zip(_TROUBLE, zip(*troubles, strict=True), strict=True)))
     if len(changed) > WORTH_SENDING_AHEAD:
         tx.send_ahead()
+
+
+def _columns_of(some: Sequence[Run]) -> dict[str, Sequence[Any]]:
+    return dict(zip(Run.__struct_fields__, zip(*map(astuple, some), strict=True), strict=True))
+
+
+def _live_columns(some: Sequence[Run], now: float) -> dict[str, Sequence[Any]]:
+    return _columns_of(some) | {
+        "parked": [is_parked(run, now) for run in some],
+        "check_at": [next_check(run, now) for run in some],
+    }
 
 
 def _trouble(run: Run) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..rules.lanes import Head, Taker, earliest, front, read_lane, room
 from ..rules.run import Run
 from ..rules.session import Session
-from ..rules.states import State
+from ..rules.states import STARTING
 from ..store import runs, sessions, waiting
 from ..store.transaction import Later
 from .endings import WoundUp, wind_up
@@ -141,7 +141,7 @@ class Dispatch:
         freed += self._keeper.finish()
         more_starts.get_ready()
         turn.save(served.runs + freed + followers)
-        starts.send([run for run in served.runs if run.state == State.STARTING] + again)
+        starts.send([run for run in served.runs if run.state == STARTING] + again)
         more_starts.send(at_once)
         sessions.save(tx, self._locked.values())
 

@@ -8,11 +8,10 @@ from ..rules.families import ancestors
 from ..rules.gates import passed
 from ..rules.lanes import Head, is_parked, lane_of
 from ..rules.run import Run
-from ..rules.states import Hold, State, Trigger
-from ..rules.undone import subject_of
+from ..rules.states import STARTING, SUCCEEDED, UNFINISHED, WAITING, Hold, State, Trigger
+from ..rules.undone import subject_key
 from ..store import kept_locks, successes
 from ..store.follow_ups import FollowUp
-from ..store.tables import key_of
 from ..store.transaction import Later
 from .families import add_closings, ask_followers
 from .turn import Turn
@@ -34,18 +33,17 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
     while turn.moved:
         moved, turn.moved, ended, opening = turn.moved, [], {}, {}
         for run in moved:
-            if run.finished:
+            if run.state not in UNFINISHED:
                 ended[run.number] = run
-            elif run.state == State.STARTING:
+            elif run.state == STARTING:
                 if run.ends_at and run.rules.on_close and not run.awaited:
                     opening[run.number] = run
             elif run.state == State.STOPPING:
                 send_stop(turn, run)
-            elif run.state == State.WAITING and run.hold == Hold.FREE and not is_parked(run, turn.tx.now):
-                lane, head = lane_of(run), Head(run.ready_at, run.number)
-                result.heads[lane] = min(head, result.heads.get(lane, head))
-            if run.gates or run.gate:
-                result.unlocked.update(_let_go(run, turn.tx.now))
+            elif run.state == WAITING:
+                _note_waiting(result, run, turn.tx.now)
+        result.unlocked.update(run.gate for run in ended.values() if run.gate)
+        result.unlocked.update(*map(passed, {run.gates for run in ended.values()}))
         if opening:
             add_closings(turn, list(opening.values()))
         if ended:
@@ -58,28 +56,26 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
     return result
 
 
-def _let_go(run: Run, now: float) -> list[str]:
-    """The gates at which others may now have their turn: those of its last attempt, and one that it was next at."""
-    if not run.finished and (run.state != State.WAITING or run.hold == Hold.GATE):
-        return []
-    tries_soon = not run.finished and run.hold == Hold.FREE and (run.ready_at <= now + 1 or not run.sequence)
-    return passed(run.gates) + ([run.gate] if run.gate and not tries_soon else [])
+def _note_waiting(result: WoundUp, run: Run, now: float) -> None:
+    """Others may now have their turn at the gates of its last attempt, and at one that it was next at."""
+    free = run.hold == Hold.FREE
+    if free and not is_parked(run, now):
+        lane, head = lane_of(run), Head(run.ready_at, run.number)
+        result.heads[lane] = min(head, result.heads.get(lane, head))
+    if (run.gates or run.gate) and run.hold != Hold.GATE:
+        tries_soon = free and (run.ready_at <= now + 1 or not run.sequence)
+        result.unlocked.update(passed(run.gates), [run.gate] if run.gate and not tries_soon else [])
 
 
 def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
     succeeded: dict[str, Run] = {}
     for run in ended:
-        rules, key = run.rules, key_of(run.tenant, subject_of(run))
-        origin = run.came_from if run.schedule and run.origin else None
-        counts = (
-            run.state == State.SUCCEEDED
-            and run.schedule
-            and run.trigger != Trigger.CLOSE
-            and not (origin and origin.trial)
-        )
-        if counts and run.planned_at >= succeeded.get(key, run).planned_at:
-            succeeded[key] = run
-        plain = run.state == State.SUCCEEDED and not (origin or run.losses or rules.notify_on_success)
+        key, origin = subject_key(run), run.came_from if run.schedule and run.origin else None
+        if run.state == SUCCEEDED and run.schedule:
+            counts = run.trigger != Trigger.CLOSE and not (origin and origin.trial)
+            if counts and run.planned_at >= succeeded.get(key, run).planned_at:
+                succeeded[key] = run
+        plain = run.state == SUCCEEDED and not (origin or run.losses or run.rules.notify_on_success)
         if watched is None or not plain or key in watched:
             turn.follow_ups.append(FollowUp(run.number, key, True))
     turn.wake_families(number for lineage in {run.lineage for run in ended} for number in ancestors(lineage))

@@ -11,10 +11,9 @@ from ..rules import transitions
 from ..rules.families import Family, ancestors, stem, stems
 from ..rules.run import Run
 from ..rules.states import State, Trigger
-from ..rules.undone import WHILE_UNFINISHED, subject_of
+from ..rules.undone import WHILE_UNFINISHED, subject_key
 from ..rules.waits import Input, Standing, as_input, for_closing, judge, whatever_the_outcome
 from ..store import audit, families, flows, follow_ups, plans, runs, undone
-from ..store.tables import key_of
 from ..store.transaction import Later
 from . import steering
 from .turn import Turn
@@ -47,7 +46,7 @@ def advance_families(turn: Turn) -> None:
     work = families.ask(tx, (stem(run) for run in parents if run and run.finished), without_then=True)
     troubled = [run for run in ended if run.state != State.SUCCEEDED]
     listed = undone.ask_of_runs(tx, (run.number for run in troubled))
-    pending = follow_ups.ask_troubled(tx, {key_of(run.tenant, subject_of(run)) for run in troubled})
+    pending = follow_ups.ask_troubled(tx, {subject_key(run) for run in troubled})
     in_sight = {each.run for each in listed.get() if each.kind not in WHILE_UNFINISHED} | pending.get()
 
     links = [

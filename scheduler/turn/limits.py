@@ -180,10 +180,11 @@ class Gatekeeper:
             if (gate.key[0] != "/" or ledger.is_kept(gate)) and not ledger.room(gate, run.number):
                 self._hold(lane, run, gate)
                 return False
-        if not own or any(ledger.kept.get(key) == run.number for key, _ in own):  # all others are waiting for it
-            return True
-        if (lane in self._unseen and self._unseen[lane] < _place(run)) or any(
-            self._is_behind(lane, run, gate) for gate in own
+        if not own or (ledger.kept and any(ledger.kept.get(key) == run.number for key, _ in own)):
+            return True  # all others are waiting for it
+        contested = self._lines or self._put_off or self._rivals
+        if (lane in self._unseen and self._unseen[lane] < _place(run)) or (
+            contested and any(self._is_behind(lane, run, gate) for gate in own)
         ):
             self._put_off.update(key for key, _ in own if key[0] != "/")
             return False
@@ -234,7 +235,7 @@ class Gatekeeper:
 
     def _pass_on(self, run: Run) -> None:
         """The run was woken from a line, and will not be at its front again."""
-        if run.gate:
+        if run.gate in self._lines:
             self._moving[run.gate] = next((gate for gate in self._gates[run.number] if gate.key == run.gate), None)
 
     def wake_firsts(self) -> tuple[list[Run], list[Run]]:

@@ -8,7 +8,7 @@ from ..rules import transitions
 from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import State, Trigger
-from ..rules.undone import subject_of
+from ..rules.undone import subject_key
 from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
 from ..store.alerts import Alert
 from ..store.follow_ups import FollowUp
@@ -21,6 +21,8 @@ from .enqueues import ask_taken
 from .sessions import follow_versions, wake_plans_for
 from .turn import Turn
 from .updates import PART, Heard, store_updates
+
+MANY_RUNS = 50  # from here on, one look at all plans is worth trying before a look at each run's
 
 
 class Unsent(NamedTuple):
@@ -49,6 +51,7 @@ class Reports:
             for item in items
         }
         self._unfinished = runs.ask_unfinished(tx, self._named)
+        self._any_behind = unfinished.ask_any_behind(tx) if len(self._named) >= MANY_RUNS else Later(lambda: True)
         beating = {each.report.session for each in heard if each.report.held is not None}
         self._bindings = {id_: sessions.ask_bindings(tx, id_) for id_ in beating}
         self._kept = kept_locks.ask(tx) if beating or any(each.report.gone for each in heard) else Later(list[KeptLock])
@@ -109,37 +112,33 @@ class Reports:
             if report.state != "left"
             for each in _in_doubt(self._bindings[id_].get(), report)
         }
+        finished = self._named - self.runs.keys()
         self._more += [runs.ask_unfinished(tx, unsure - self.runs.keys()).then(dict.values)]
-        self._more += [runs.ask_finished(tx, self._named - self.runs.keys()).then(dict.values)]
+        self._more += [runs.ask_finished(tx, finished).then(dict.values)]
         self._more += [sessions.ask_lost(tx, id_) for id_ in self._back]
         self._more += [sessions.ask_bound_runs(tx, id_) for id_, last in self._latest.items() if last.state == "left"]
-        if self._back or self._named - self.runs.keys() or any(run.losses for run in self.runs.values()):
+        if self._back or finished or any(run.losses for run in self.runs.values()):
             self._turn.ask_kept_locks()
         self._taken = ask_taken(
             tx, [(self.runs.get(item.run), item) for each in self._accepted for item in each.report.enqueues]
         )
         # Asked once the runs are locked, so nothing that waits for one of them can begin to do so unseen.
-        ending = {
-            update.run for each in self._accepted for update in each.report.updates if update.state == "succeeded"
-        }
-        subjects = {(run.tenant, run.schedule, run.job) for number in ending if (run := self.runs.get(number))}
+        ending = any(update.state == "succeeded" for each in self._accepted for update in each.report.updates)
+        subjects = {(run.tenant, run.schedule, run.job) for run in self.runs.values()} if ending else set()
         keys = [key_of(tenant, schedule) for tenant, schedule, _ in subjects if schedule]
         all_keys = keys + list({key_of(tenant, job) for tenant, schedule, job in subjects if not schedule})
+        behind = keys if self._any_behind.get() else []
         self._watchers = [
             alerts.ask_active(tx, all_keys).then(lambda rows: {row.key for row in rows}),
             follow_ups.ask_pending(tx, all_keys),
-            unfinished.ask_lined_up(tx, keys),
-            plans.ask_in_backlog(tx, keys),
+            unfinished.ask_lined_up(tx, behind),
+            plans.ask_in_backlog(tx, behind),
             plans.ask_followers(tx, keys).then(lambda needs: {need.prerequisite for need in needs}),
         ]
 
     def watched(self) -> set[str]:
         """The subjects of which a success may be news to an alert, or to other runs."""
-        late = {
-            key_of(run.tenant, subject_of(run))
-            for run in self.runs.values()
-            if run.number not in self._unfinished.get()
-        }
+        late = {subject_key(self.runs[number]) for number in self.runs.keys() - self._unfinished.get().keys()}
         return late.union(*(each.get() for each in self._watchers))
 
     def store(self) -> Unsent:
@@ -196,7 +195,7 @@ def _take_back_lost(turn: Turn, session: Session, own: list[Run], heartbeat: Rep
             transitions.revive(run, turn.now)
     at_work = [run for run in own if run.steps]
     turn.save(at_work)
-    turn.follow_ups += [FollowUp(run.number, key_of(run.tenant, subject_of(run)), False) for run in at_work]
+    turn.follow_ups += [FollowUp(run.number, subject_key(run), False) for run in at_work]
     return [run for run in own if run.state == State.LOST and run.started_at is None]
 
 

@@ -16,7 +16,7 @@ from ..rules.plan import Plan
 from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import State
-from ..rules.undone import message, subject_of
+from ..rules.undone import message, subject_key
 from ..store import alerts, audit, fabric, kept_locks, runs, sessions, tables
 from ..store.families import NO_PLAN
 from ..store.follow_ups import FollowUp, Wake
@@ -209,7 +209,7 @@ class Turn:
 
     def note_trouble(self, run: Run, kind: str, why: str) -> None:
         """Have the run put under an alert of this kind."""
-        self.follow_ups.append(FollowUp(run.number, tables.key_of(run.tenant, subject_of(run)), False, kind, why))
+        self.follow_ups.append(FollowUp(run.number, subject_key(run), False, kind, why))
 
     def wake(self, plans: Iterable[str | None]) -> None:
         """Have a later turn look at the waiting runs of these plans."""

@@ -8,7 +8,7 @@ import msgspec
 from ...broker.messages import MAX_REASON_CHARS, MAX_RESULT_BYTES, MAX_STACK_CHARS, NO_RESULT, Report, Update
 from ..rules import transitions
 from ..rules.run import Run, read_story
-from ..rules.states import State
+from ..rules.states import STARTING, State
 from ..store import marks, plans, runs
 from ..store.tables import STACK_PART
 from .carried import store_batch
@@ -78,7 +78,7 @@ def _apply(turn: Turn, run: Run, update: Update) -> None:
         except (ValueError, RecursionError) as error:
             update.state, update.reason, update.retry = "failed", f"its result cannot be stored: {error}", False
     if update.started_at is not None:
-        if run.state == State.STARTING:
+        if run.state == STARTING:
             turn.news.lateness[run.tenant, run.job].append(update.started_at - run.ready_at)
         if update.finished_at is not None:
             turn.news.durations[run.tenant, run.job].append(update.finished_at - update.started_at)

@@ -10,6 +10,7 @@ from ...broker.messages import Enqueue, LogPart, Lookup, Report, Update, encode
 MAX_IN_FLIGHT = 4  # reports
 REPORT_SIZE = 512 * 1024  # in characters, each of which JSON may spell in six bytes
 BULKY_ITEMS = 1000  # updates or records that are worth a report, whatever else is in flight
+BULKY_WHEN_IDLE = 50  # once no attempt is left that could add to them
 ITEM_SIZE = 128  # for the keys and numbers of an update or record
 LOG_PART_SIZE = 8 * 1024
 BACKLOG_SIZE = 32 * 1024 * 1024  # beyond which the worker claims nothing
@@ -35,6 +36,7 @@ class Outbox:
     def __init__(self) -> None:
         self.held: set[int] = set()  # bindings whose outcome is not yet committed
         self.pressing = False  # something waits for the commit of what is here, so it should not be gathered
+        self.idle = False  # every attempt has ended
         self.in_flight: deque[_Sent] = deque()
         self._updates: dict[int, Update] = {}  # ready to send; these dicts are all by binding
         self._deferred: dict[int, Update] = {}  # outcomes that wait for their records
@@ -51,7 +53,8 @@ class Outbox:
 
     @property
     def bulky(self) -> bool:
-        return len(self._updates) >= BULKY_ITEMS or self._records_size >= BULKY_ITEMS * ITEM_SIZE
+        enough = BULKY_WHEN_IDLE if self.idle else BULKY_ITEMS
+        return len(self._updates) >= enough or self._records_size >= BULKY_ITEMS * ITEM_SIZE
 
     @property
     def awaits_answer(self) -> bool:
