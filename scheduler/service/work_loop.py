@@ -13,6 +13,7 @@ from ...broker.bus import Bus, BusError, Delivery
 from ..errors import StoreError
 from ..rules.lanes import Head, earliest
 from ..store.alerts import Alert
+from ..store.just_bound import JustBound
 from ..store.tables import SYSTEM_TENANT
 from ..turn.dispatch import RETRY_SECONDS, Queues
 from ..turn.firing import PLANS_PER_TURN, fire_due, put_off
@@ -50,6 +51,7 @@ class WorkLoop:
         self._tasks = tasks
         self._alarm = Alarm()
         self._queues = Queues()
+        self._just_bound = JustBound()
         self._new_heads: Mapping[str, Head] = {}  # that other turns have left since this loop's began
         self._scanned_at = -math.inf  # on the monotonic clock
         self._scan_seconds = 0.0
@@ -213,7 +215,7 @@ class WorkLoop:
         given.reports = [each.content for each in messages if isinstance(each.content, Heard)]
         self._new_heads, self.dispatch_at, self._still_binding = {}, math.inf, False
         try:
-            taken = await self._turns.take(partial(work, given=given), serial=False)
+            taken = await self._turns.take(partial(work, given=given, just_bound=self._just_bound), serial=False)
         except BaseException:
             self.dispatch_at = min(self.dispatch_at, due_at)
             raise

@@ -26,8 +26,10 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import BigInteger, Text, TypeEngine
 
 from .link import Rows, Statement
-from .queries import Build, Locking
+from .queries import Locking
 from .transaction import Tx
+
+FEW_KEYS = 50
 
 
 class _List(TypeDecorator[Any]):
@@ -104,6 +106,14 @@ def each_item(like: ColumnElement[Any], parameter: str, on_postgresql: bool) -> 
     return func.json_each(keys).table_valued("value").c.value
 
 
+def unless_empty(indexed: Select[Any]) -> ColumnElement[bool]:
+    """Spares a query its lookups if a partial index has no rows. `indexed` selects a column from that.
+
+    The parameter `few` turns it off, since an index with many dead rows takes longer than `FEW_KEYS` lookups.
+    """
+    return bindparam("few", type_=Boolean) | indexed.limit(1).correlate(None).scalar_subquery().is_not(None)
+
+
 def first_value(column: ColumnElement[Any], *, highest: bool = False) -> Select[Any]:
     """As `min` or `max`, which would read the whole index if the statistics are from when the table was empty."""
     return select(column).where(column.is_not(None)).order_by(column.desc() if highest else column).limit(1)
@@ -112,7 +122,9 @@ def first_value(column: ColumnElement[Any], *, highest: bool = False) -> Select[
 Narrow = Callable[[Select[Any], Any, ColumnElement[Any]], Select[Any]]
 
 
-def first_of_each(table: Table, columns: Callable[[Any], Select[Any]], key: str, narrow: Narrow) -> Build:
+def first_of_each(
+    table: Table, columns: Callable[[Any], Select[Any]], key: str, narrow: Narrow
+) -> Callable[[bool, Locking], Select[Any]]:
     """For each item of the list `keys`, the first rows of an ordered and limited query: one index probe for each.
 
     `columns(table)` selects from the table or an alias of it. `narrow(query, columns, key)` adds the conditions for

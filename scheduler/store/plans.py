@@ -1,14 +1,14 @@
 """Queries on plans, and on the rows that come and go with them. `records.plans` reads them by key."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import NamedTuple
 
 from sqlalchemy import Double, and_, bindparam, delete, func, or_, select, text, union, update
 
 from ..rules.plan import BACKLOG, Plan
 from . import records
-from .bulk import Insert, among
+from .bulk import FEW_KEYS, Insert, among, unless_empty
 from .flows import is_followed
 from .indexed import IN_BACKLOG, IN_OUTAGE
 from .queries import Query, change, columns
@@ -57,7 +57,7 @@ _WAKE_IN_OUTAGE = change(update(plans).where(IN_OUTAGE, among(_c.job, "jobs")).v
 # `+ 0` keeps the planner on the keys, and off the index of all the plans that lag.
 _in_backlog = among(_c.key, "keys"), text(f"lag + 0 = {BACKLOG}")
 _WAKE_IN_BACKLOG = change(update(plans).where(*_in_backlog).values(look_at=_now))
-_IN_BACKLOG_AMONG = Query(select(_c.key).where(*_in_backlog), str)
+_IN_BACKLOG_AMONG = Query(select(_c.key).where(*_in_backlog, unless_empty(select(_c.job).where(IN_BACKLOG))), str)
 _HALT = change(update(plans).where(among(_c.key, "keys")).values(held=True, pauses=_c.pauses + 1))
 _WITHOUT_WORKER = Query(
     columns(plans, Unserved._fields)
@@ -139,8 +139,8 @@ def halt(tx: Tx, keys: Iterable[str]) -> None:
     tx.write(_HALT, keys=list(keys))
 
 
-def ask_in_backlog(tx: Tx, keys: Iterable[str]) -> Later[set[str]]:
-    return tx.ask(_IN_BACKLOG_AMONG, keys=list(keys)).then(set)
+def ask_in_backlog(tx: Tx, keys: Collection[str]) -> Later[set[str]]:
+    return tx.ask(_IN_BACKLOG_AMONG, keys=list(keys), few=len(keys) < FEW_KEYS).then(set)
 
 
 def without_worker(tx: Tx, since: float) -> list[Unserved]:

@@ -1,15 +1,15 @@
 """Queries on the unfinished runs, by plan and by deadline."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Double, Integer, bindparam, func, or_, select, text
+from sqlalchemy import Double, Integer, bindparam, func, select, text
 
 from ..rules.run import EVERY_PAUSE, Run
 from ..rules.states import Hold, State, Trigger
-from .bulk import among, first_of_each
-from .indexed import BOUND, IN_BACKLOG, LINED_UP
+from .bulk import FEW_KEYS, among, first_of_each, unless_empty
+from .indexed import BOUND, LINED_UP
 from .queries import Query, columns
 from .runs import live_query, live_rows
 from .tables import live, plans
@@ -62,17 +62,14 @@ _HEADS_OF_PLANS = live_query(
         ),
     )
 )
-_LINED_UP = Query(
-    first_of_each(
-        live,
-        lambda table: select(table.c.plan),
-        "plan",
-        lambda query, c, plan: query.where(c.plan == plan, LINED_UP, c.hold <= Hold.PAUSE).limit(1),
-    ),
-    str,
+_first_lined_up = first_of_each(
+    live,
+    lambda table: select(table.c.plan),
+    "plan",
+    lambda query, c, plan: query.where(c.plan == plan, LINED_UP, c.hold <= Hold.PAUSE).limit(1),
 )
-_some_behind = (select(_c.plan).where(LINED_UP).order_by(_c.plan), select(plans.c.job).where(IN_BACKLOG))
-_ANY_BEHIND = Query(select(or_(*(some.limit(1).scalar_subquery().is_not(None) for some in _some_behind))), bool)
+_any_lined_up = unless_empty(select(_c.plan).where(LINED_UP).order_by(_c.plan))
+_LINED_UP = Query(lambda *kind: _first_lined_up(*kind).where(_any_lined_up), str)
 _OF_PLANS = live_query(live_rows().where(_of_plans).order_by(_c.plan, _c.hold).limit(_count))
 _BACKLOG = live_query(
     live_rows()
@@ -120,14 +117,9 @@ def ask_heads(tx: Tx, keys: list[str]) -> Later[list[Run]]:
     return Later(lambda: [run for each in asked for run in each.get()])
 
 
-def ask_lined_up(tx: Tx, keys: Iterable[str]) -> Later[set[str]]:
+def ask_lined_up(tx: Tx, keys: Collection[str]) -> Later[set[str]]:
     """The plans that have runs which wait for others of theirs, or for the end of a pause."""
-    return tx.ask(_LINED_UP, keys=list(keys)).then(set)
-
-
-def ask_any_behind(tx: Tx) -> Later[bool]:
-    """Whether any plan at all has runs that are lined up, or firings in a backlog."""
-    return tx.ask(_ANY_BEHIND).then(any)
+    return tx.ask(_LINED_UP, keys=list(keys), few=len(keys) < FEW_KEYS).then(set)
 
 
 def ask_to_hold_back(tx: Tx, keys: list[str], count: int) -> Later[list[Run]]:

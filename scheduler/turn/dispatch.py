@@ -60,6 +60,7 @@ class Dispatch:
         in_hand: Collection[int],
     ) -> None:
         """`locked` are the sessions that the turn has, and `in_hand` the runs that it has read."""
+        self.bound: list[Run] = []
         self._turn, self._queues, self._locked, self._in_hand = turn, queues, locked, in_hand
         self._heads = dict(queues.heads if scanned is None else scanned) if queues else {}
         for lane, head in queues.heads.items() if queues and scanned else ():
@@ -141,7 +142,9 @@ class Dispatch:
         freed += self._keeper.finish()
         more_starts.get_ready()
         turn.save(served.runs + freed + followers)
-        starts.send([run for run in served.runs if run.state == STARTING] + again)
+        from_lanes = [run for run in served.runs if run.state == STARTING]
+        self.bound = from_lanes + at_once
+        starts.send(from_lanes + again)
         more_starts.send(at_once)
         sessions.save(tx, self._locked.values())
 

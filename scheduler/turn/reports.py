@@ -12,6 +12,7 @@ from ..rules.undone import subject_key
 from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
 from ..store.alerts import Alert
 from ..store.follow_ups import FollowUp
+from ..store.just_bound import JustBound
 from ..store.kept_locks import KeptLock
 from ..store.sessions import Binding
 from ..store.tables import SYSTEM_TENANT, key_of
@@ -21,8 +22,6 @@ from .enqueues import ask_taken
 from .sessions import follow_versions, wake_plans_for
 from .turn import Turn
 from .updates import PART, Heard, store_updates
-
-MANY_RUNS = 50  # from here on, one look at all plans is worth trying before a look at each run's
 
 
 class Unsent(NamedTuple):
@@ -35,10 +34,9 @@ class Unsent(NamedTuple):
 class Reports:
     """One turn's reports. Making it asks the questions of the first round trip, and `hear` those of the second."""
 
-    def __init__(self, turn: Turn, heard: Sequence[Heard]) -> None:
-        tx, self._turn, self._heard = turn.tx, turn, heard
+    def __init__(self, turn: Turn, heard: Sequence[Heard], just_bound: JustBound) -> None:
+        tx, self._turn, self._heard, self._just_bound = turn.tx, turn, heard, just_bound
         self.put_off: list[Heard] = []
-        self.runs: dict[int, Run] = {}  # all that were read, so that none is changed in two copies
         ids = list(dict.fromkeys(each.report.session for each in heard))
         # It waits for the oldest only, and holds nothing meanwhile, so two schedulers never wait for each other.
         self._locked = sessions.ask(tx, ids[:1], "wait"), sessions.ask(tx, ids[1:], "skip")
@@ -50,8 +48,8 @@ class Reports:
             for items in (each.report.updates, each.report.logs, each.report.enqueues)
             for item in items
         }
-        self._unfinished = runs.ask_unfinished(tx, self._named)
-        self._any_behind = unfinished.ask_any_behind(tx) if len(self._named) >= MANY_RUNS else Later(lambda: True)
+        self.runs = just_bound.take(self._named)  # and all that are read, so that none is changed in two copies
+        self._unfinished = runs.ask_unfinished(tx, self._named - self.runs.keys())
         beating = {each.report.session for each in heard if each.report.held is not None}
         self._bindings = {id_: sessions.ask_bindings(tx, id_) for id_ in beating}
         self._kept = kept_locks.ask(tx) if beating or any(each.report.gone for each in heard) else Later(list[KeptLock])
@@ -105,6 +103,7 @@ class Reports:
 
     def _ask_more(self) -> None:
         tx = self._turn.tx
+        self._copies_locked = self._just_bound.lock(tx)
         self.runs.update(self._unfinished.get())
         unsure = {
             each.number
@@ -124,21 +123,21 @@ class Reports:
         )
         # Asked once the runs are locked, so nothing that waits for one of them can begin to do so unseen.
         ending = any(update.state == "succeeded" for each in self._accepted for update in each.report.updates)
+        self._looked_up = set(self.runs)
         subjects = {(run.tenant, run.schedule, run.job) for run in self.runs.values()} if ending else set()
         keys = [key_of(tenant, schedule) for tenant, schedule, _ in subjects if schedule]
         all_keys = keys + list({key_of(tenant, job) for tenant, schedule, job in subjects if not schedule})
-        behind = keys if self._any_behind.get() else []
         self._watchers = [
             alerts.ask_active(tx, all_keys).then(lambda rows: {row.key for row in rows}),
             follow_ups.ask_pending(tx, all_keys),
-            unfinished.ask_lined_up(tx, behind),
-            plans.ask_in_backlog(tx, behind),
+            unfinished.ask_lined_up(tx, keys),
+            plans.ask_in_backlog(tx, keys),
             plans.ask_followers(tx, keys).then(lambda needs: {need.prerequisite for need in needs}),
         ]
 
     def watched(self) -> set[str]:
         """The subjects of which a success may be news to an alert, or to other runs."""
-        late = {subject_key(self.runs[number]) for number in self.runs.keys() - self._unfinished.get().keys()}
+        late = {subject_key(self.runs[number]) for number in self.runs.keys() - self._looked_up}
         return late.union(*(each.get() for each in self._watchers))
 
     def store(self) -> Unsent:
@@ -147,7 +146,7 @@ class Reports:
         for more in self._more:
             for run in more.get():
                 self.runs.setdefault(run.number, run)
-        store_updates(turn, self._accepted, self.runs, self._taken.get())
+        store_updates(turn, self._accepted, self.runs, self._taken.get(), self._copies_locked)
         unsent = Unsent([], self._follow_kept_locks())
         for id_ in self._back | self._latest.keys():
             own = [run for run in self.runs.values() if run.session == id_ and run.binding is not None]

@@ -21,6 +21,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ..rules.lanes import Head, earliest
 from ..store import alerts, audit, fabric, follow_ups, history, plans, waiting
 from ..store.fabric import Pending
+from ..store.just_bound import JustBound
 from ..store.transaction import Later, Tx
 from .blackouts import turn_blackouts
 from .bulk_actions import move_share
@@ -84,15 +85,16 @@ class Worked(NamedTuple):
     scan: waiting.Scan | None
 
 
-def work(turn: Turn, given: Work) -> Worked:
+def work(turn: Turn, given: Work, just_bound: JustBound) -> Worked:
     """Reports and dispatch ask side by side, so together they take five round trips at most."""
-    reports = Reports(turn, given.reports)
+    reports = Reports(turn, given.reports, just_bound)
     scanning = waiting.ask_scan(turn.tx) if given.scan else None
     locked = reports.hear(open_sessions(turn, given.registrations))
     scan = scanning.get() if scanning else None
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
     unsent = reports.store()
     dispatched = dispatch.bind(wind_up(turn, reports.watched(), binding=True), unsent)
+    just_bound.keep(turn.tx, dispatch.bound)
     return Worked(reports.put_off, dispatched, scan)
 
 

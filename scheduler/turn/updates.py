@@ -11,6 +11,7 @@ from ..rules.run import Run, read_story
 from ..rules.states import STARTING, State
 from ..store import marks, plans, runs
 from ..store.tables import STACK_PART
+from ..store.transaction import Later
 from .carried import store_batch
 from .enqueues import Checked, run_for_job, store_asked
 from .flow_news import take_signal
@@ -25,8 +26,13 @@ class Heard(NamedTuple):
     checked: Sequence[Checked] = ()  # each of its enqueues, then each run of its batch
 
 
-def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], taken: Container[tuple[str, str]]) -> None:
-    """A report touches only the runs that are bound to its session. `taken` has ids that its enqueues may repeat."""
+def store_updates(
+    turn: Turn, heard: Sequence[Heard], found: dict[int, Run], taken: Container[tuple[str, str]], locked: Later[None]
+) -> None:
+    """A report touches only the runs that are bound to its session. `taken` has ids that its enqueues may repeat.
+
+    No run is written before all are known to be `locked`.
+    """
     log_rows, made, changed, halts = [], [], {}, {}
     for report, _, checked in heard:
         session = report.session
@@ -50,6 +56,7 @@ def store_updates(turn: Turn, heard: Sequence[Heard], found: dict[int, Run], tak
                 if update.halt and run.plan:
                     halts[run.plan] = f"run {run.id} asked for no more runs: {update.reason}"
     turn.tx.flush()  # or whoever needs an answer next would wait for the writes too
+    locked.get()
     runs.add_log_parts(turn.tx, log_rows)
     turn.save(list(changed.values()))
     replaced = store_asked(turn, made, taken)
