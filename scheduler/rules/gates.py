@@ -59,7 +59,7 @@ class Rule(NamedTuple):
         return self._replace(concurrency=concurrency, interval=interval, burst=by.burst or self.burst)
 
 
-class Gate(NamedTuple):
+class Gate(msgspec.Struct, frozen=True, gc=False):
     key: str
     rule: Rule
 
@@ -149,7 +149,7 @@ def form_lines(made: Iterable[Run]) -> None:
 
 def to_text(gates: Iterable[Gate]) -> str:
     """As a run keeps the gates that its attempt has passed."""
-    return "\n".join([_ALONE + key if rule.concurrency == 1 else key for key, rule in gates])
+    return "\n".join([_ALONE + gate.key if gate.rule.concurrency == 1 else gate.key for gate in gates])
 
 
 def passed(text: str | None) -> list[str]:
@@ -179,7 +179,7 @@ class Ledger:
 
     def places(self, gate: Gate, run: int | None = None) -> int:
         """How many more attempts its concurrency allows. A run may have what its own lost attempt keeps."""
-        key, rule = gate
+        key, rule = gate.key, gate.rule
         if rule.concurrency is None:
             return PLENTY
         if rule.concurrency == 1 and self.kept.get(key, run) != run:
@@ -215,7 +215,7 @@ class Ledger:
         return ready_at
 
     def _next(self, gate: Gate) -> float:
-        key, rule = gate
+        key, rule = gate.key, gate.rule
         # It is further ahead only after the rate was raised, or the clock stepped back.
         latest = min(self.started.get(key, -math.inf), self.now + rule.burst * rule.interval + 1)
         return max(self.now, latest + rule.interval)

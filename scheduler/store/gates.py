@@ -1,5 +1,6 @@
 """How far gates are used, and who stands in line at them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -101,14 +102,16 @@ def _lock(tx: Tx, buckets: list[int]) -> None:
         tx.queue(Statement(_LOCK, [buckets]))
 
 
-def ask_ledger(tx: Tx, rated: Iterable[str]) -> Later[Ledger]:
-    """`rated` are the keys of the gates that may have a rate."""
+def ask_ledger(tx: Tx, rated: Iterable[str], without: Iterable[Run] = ()) -> Later[Ledger]:
+    """`rated` are the keys of the gates that may have a rate. It leaves out the bound runs in `without`."""
     under_way, kept, started = tx.ask(_UNDER_WAY), kept_locks.ask(tx), tx.ask(_STARTED, keys=list(rated))
 
     def ledger() -> Ledger:
         made = Ledger(tx.now, kept={each.lock: each.run for each in kept.get()}, started=dict(started.get()))
+        ended = Counter([run.gates for run in without])
         for gates, attempts in under_way.get():
-            made.count(gates, attempts)
+            if left := attempts - ended.get(gates, 0):
+                made.count(gates, left)
         return made
 
     return Later(ledger)

@@ -45,6 +45,9 @@ class Link(Protocol):
     def send(self, statements: Sequence[Statement]) -> None:
         """Run them in order, in one round trip."""
 
+    def receive(self) -> None:
+        """Wait for the answers that `begin_sending` asked for, and not for what was sent after them."""
+
     def waiting(self) -> AbstractContextManager[object]:
         """Bounds the wait for whatever is done on `connection` meanwhile."""
 

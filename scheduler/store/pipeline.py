@@ -38,7 +38,7 @@ class Pipeline:
         self._preparations = 0
         self._expected: list[tuple[Statement, bool]] = []  # for each result to come: whether it is that of preparing
         self._syncs = 0  # ends of round trips that have yet to be read
-        self._synced = False  # nothing has been sent since the last of them
+        self._synced = 0  # how many of the expected results come before the last of them
         self._poll = select.poll()
 
     @property
@@ -48,18 +48,24 @@ class Pipeline:
 
     def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
         self._queue(statements)
-        if answer and not self._synced:
+        if answer and self._synced < len(self._expected):
             self._connection.pgconn.pipeline_sync()
-            self._syncs, self._synced = self._syncs + 1, True
+            self._syncs, self._synced = self._syncs + 1, len(self._expected)
         self._flush()
 
     def send(self, statements: Sequence[Statement]) -> None:
-        """Raises the first statement's error, and then the later ones were not run."""
-        server = self._connection.pgconn
         self.begin_sending(statements, answer=True)
-        self._synced = False
-        results, expected, self._expected = list(self._results()), self._expected, []
-        server.exit_pipeline_mode()
+        self.receive()
+
+    def receive(self) -> None:
+        """Raises the first statement's error, and then the later ones were not run."""
+        results = list(self._results())
+        if any(result.status == _FAILED for result in results):  # nothing may be left to read, for the rollback
+            self.begin_sending((), answer=True)
+            results += self._results()
+        expected, self._expected, self._synced = self._expected[: self._synced], self._expected[self._synced :], 0
+        if not self._expected:
+            self._connection.pgconn.exit_pipeline_mode()
         for (statement, prepares), result in zip(expected, results, strict=False):
             if result.status == _FAILED:
                 raise psycopg.errors.error_from_result(result)
@@ -81,7 +87,6 @@ class Pipeline:
                 expected.append((statement, True))
             server.send_query_prepared(self._names[statement.sql], values, formats, _BINARY)
             expected.append((statement, False))
-            self._synced = False
 
     def _new_name(self, sql: str) -> bytes:
         """PgBouncer hangs up if a name is prepared twice, even though an earlier error kept the first from running."""

@@ -158,6 +158,9 @@ class PostgresqlLink:
     def send(self, statements: Sequence[Statement]) -> None:
         self._use(lambda pipeline: pipeline.send(statements))
 
+    def receive(self) -> None:
+        self._use(Pipeline.receive)
+
     def _use(self, use: Callable[[Pipeline], None]) -> None:
         try:
             pipeline = self._opened().pipeline

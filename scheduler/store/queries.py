@@ -1,7 +1,7 @@
 """Statements that are declared once, so that a transaction can send many of them in one round trip."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap
+from itertools import repeat, starmap
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -39,6 +39,7 @@ class Query(Generic[T]):
         self._statement = statement
         self._row = row
         self._typed: Any = list[row] if _is_array_like(row) else None  # type: ignore[valid-type]
+        self._is_tuple = isinstance(row, type) and issubclass(row, tuple)
         self._lock = lock
         self._of = of
         self._compiled: dict[tuple[bool, bool], tuple[str, Sequence[str], Mapping[str, Any]]] = {}
@@ -47,6 +48,8 @@ class Query(Generic[T]):
         if self._typed:
             typed: list[T] = msgspec.convert(values, self._typed, strict=False)  # SQLite has no booleans
             return typed
+        if self._is_tuple:  # its own constructor is Python, and would take longer than the database does
+            return list(map(tuple.__new__, repeat(self._row), values))  # type: ignore[arg-type]
         return list(starmap(self._row, values))
 
     def bind(self, on_postgresql: bool, in_turn: bool, given: Mapping[str, Any]) -> tuple[str, list[Any]]:

@@ -36,7 +36,7 @@ from .tables import aliases, key_of, live, logs, runs
 from .transaction import Later, Tx
 
 SMALL_PARAMS_BYTES = 2000
-WORTH_SENDING_AHEAD = 100  # runs
+WORTH_SENDING_AHEAD = 40  # runs
 MOST_OF_DAYS = 2000  # runs of one schedule, for the business dates of one month
 UNREAD = ""  # the parameters of a run that was read without them
 

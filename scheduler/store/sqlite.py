@@ -76,6 +76,9 @@ class SqliteLink:
     def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
         self.send(statements)
 
+    def receive(self) -> None:
+        """Each statement was answered as it was sent."""
+
     def waiting(self) -> AbstractContextManager[object]:
         return nullcontext()
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..rules.run import Run
 from .bulk import Insert, among
 from .queries import Query, columns
+from .runs import WORTH_SENDING_AHEAD
 from .tables import successes
 from .transaction import Later, Tx
 
@@ -31,3 +32,5 @@ def note(tx: Tx, succeeded: Mapping[str, Run]) -> None:
     """`succeeded` has the run of each plan."""
     now, keys = tx.now, sorted(succeeded)  # all turns lock in the same order
     _put(tx, [(key, (run := succeeded[key]).planned_at, run.planned_at, run.business_date, now) for key in keys])
+    if len(keys) > WORTH_SENDING_AHEAD:
+        tx.send_ahead()

@@ -66,6 +66,7 @@ class Tx:
         self._now: float | None = None
         self._sent_at = 0.0
         self._unanswered = False
+        self._questions = self._asked_ahead = 0  # how many there were, and how many of them `send_ahead` has asked
         self._queued = link.opening(mode)
 
     @property
@@ -91,10 +92,11 @@ class Tx:
             return Later(list)
         answers: list[Rows] = []
         self._queued.append(Statement(*query.bind(self.on_postgresql, self._in_turn, parameters), answers.append))
+        self._questions = number = self._questions + 1
 
         def rows() -> list[T]:
             if not answers:
-                self.flush()
+                self._receive() if number <= self._asked_ahead else self.flush()
             return query.rows(answers.pop())
 
         return Later(rows)
@@ -112,16 +114,23 @@ class Tx:
     def send_ahead(self, *, answer: bool = False) -> None:
         """Let the database start on what is queued while the caller works on. It costs no round trip.
 
-        Asking for the `answer` begins one, which the next `flush` ends.
+        Asking for the `answer` begins one. Whoever needs that answer then waits for nothing that was sent later.
         """
         if self._queued and self.round_trips:
-            statements, self._queued, self._unanswered = self._queued, [], True
+            statements, self._queued, self._unanswered = self._queued, [], not (answer and self._questions)
             self._link.begin_sending(statements, answer)
+            if answer:
+                self._asked_ahead = self._questions
+
+    def _receive(self) -> None:
+        self._link.receive()
+        self._asked_ahead = 0
+        self.round_trips += 1
 
     def flush(self) -> None:
-        if not self._queued and not self._unanswered:
+        if not self._queued and not self._unanswered and not self._asked_ahead:
             return
-        statements, self._queued, self._unanswered = self._queued, [], False
+        statements, self._queued, self._unanswered, self._asked_ahead = self._queued, [], False, 0
         if self.round_trips:
             self._link.send(statements)
         else:

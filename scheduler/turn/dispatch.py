@@ -42,6 +42,12 @@ class Dispatched(NamedTuple):
     still_binding: bool  # runs are ready, and workers have room for them
 
 
+class _Chosen(NamedTuple):
+    found: dict[str, list[Run]]  # by lane
+    numbers: set[int]  # of those that this turn may bind
+    ready: Later[None]  # all that binding them has to know
+
+
 class _Served(NamedTuple):
     runs: list[Run]  # that changed
     emptied: set[str]  # the lanes that have no run left that is ready
@@ -61,6 +67,7 @@ class Dispatch:
     ) -> None:
         """`locked` are the sessions that the turn has, and `in_hand` the runs that it has read."""
         self.bound: list[Run] = []
+        self._chosen: _Chosen | None = None
         self._turn, self._queues, self._locked, self._in_hand = turn, queues, locked, in_hand
         self._heads = dict(queues.heads if scanned is None else scanned) if queues else {}
         for lane, head in queues.heads.items() if queues and scanned else ():
@@ -109,25 +116,27 @@ class Dispatch:
                 if lane not in lanes and any(taker.session.id not in full for taker in self._claimants(lane))
             }
 
+    def may_meet_gates(self, changed: Iterable[Run]) -> bool:
+        return any(map(self._keeper.has_limits, self._next)) or any(run.gates for run in changed)
+
+    def ask_gates(self, unlocked: set[str], unwritten: Iterable[Run] = ()) -> _Chosen:
+        """Choose among the runs that are next, and ask what holds them. The `unwritten` have left their gates."""
+        found = {lane: asked.get() for lane, asked in self._next.items()}
+        chosen = _within_budget(run for own in found.values() for run in own if run.number not in self._in_hand)
+        params, numbers = runs.ask_params(self._turn.tx, chosen), {run.number for run in chosen}
+        limits = self._keeper.ask(found, numbers, unlocked, unwritten)
+        self._chosen = _Chosen(found, numbers, limits.then(lambda _: params.get()))
+        return self._chosen
+
     def bind(self, wound_up: WoundUp, unsent: Unsent) -> Later[Dispatched]:
         """Also stores the sessions, and sends the starts that are `unsent`. The answer comes with the commit."""
         turn, tx = self._turn, self._turn.tx
         self._locked |= self._more_sessions.get()
         turn.sessions.update(self._more_sessions.get())
-        found = {lane: asked.get() for lane, asked in self._next.items()}
-        chosen = _within_budget(run for own in found.values() for run in own if run.number not in self._in_hand)
-        again = _within_budget(unsent.starts)
-        unlocked = wound_up.unlocked | unsent.unlocked
+        found, numbers, ready = self._chosen or self.ask_gates(wound_up.unlocked | unsent.unlocked)
+        ready.get()
 
-        binder, numbers = (
-            Binder(turn, self._locked.values(), self._takers, self._keeper),
-            {run.number for run in chosen},
-        )
-        limits = self._keeper.ask(found, numbers, unlocked)
-        starts = Starts(turn, chosen + again)
-        limits.get()
-        starts.get_ready()
-
+        binder = Binder(turn, self._locked.values(), self._takers, self._keeper)
         served = self._serve(binder, found, numbers)
         runs.rewrite(tx, binder.adopted)
         freed, next_up = self._keeper.wake_firsts()
@@ -138,14 +147,12 @@ class Dispatch:
         at_once = bind_at_once(
             turn, next_up + followers if self._queues else [], self._locked.values(), still_waiting, self._keeper
         )
-        more_starts = Starts(turn, at_once)
+        self.bound = [run for run in served.runs if run.state == STARTING] + at_once
+        starts = Starts(turn, self.bound + _within_budget(unsent.starts))
         freed += self._keeper.finish()
-        more_starts.get_ready()
+        starts.get_ready()
         turn.save(served.runs + freed + followers)
-        from_lanes = [run for run in served.runs if run.state == STARTING]
-        self.bound = from_lanes + at_once
-        starts.send(from_lanes + again)
-        more_starts.send(at_once)
+        starts.send()
         sessions.save(tx, self._locked.values())
 
         heads = earliest(self._heads, wound_up.heads, self._keeper.heads, wind_up(turn).heads)

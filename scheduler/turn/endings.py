@@ -1,6 +1,6 @@
 """What follows at once when runs have moved. Whatever can wait is left to `follow_up`, in a later turn."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from ...broker.messages import Stop
@@ -42,8 +42,7 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
                 send_stop(turn, run)
             elif run.state == WAITING:
                 _note_waiting(result, run, turn.tx.now)
-        result.unlocked.update(run.gate for run in ended.values() if run.gate)
-        result.unlocked.update(*map(passed, {run.gates for run in ended.values()}))
+        result.unlocked.update(gates_of(ended.values()))
         if opening:
             add_closings(turn, list(opening.values()))
         if ended:
@@ -54,6 +53,12 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
                 result.unlocked.update(each.lock for each in turn.kept_locks() if each.run in settled)
                 kept_locks.release(turn.tx, settled)
     return result
+
+
+def gates_of(ended: Collection[Run]) -> set[str]:
+    """Those that their last attempts had passed, and those at which they were next."""
+    last = "\n".join({run.gates for run in ended if run.gates})
+    return {*passed(last), *(run.gate for run in ended if run.gate)}
 
 
 def _note_waiting(result: WoundUp, run: Run, now: float) -> None:

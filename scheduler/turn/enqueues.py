@@ -136,7 +136,7 @@ def enqueue(
     fresh = turn.number(made, taken.get())
     if claiming and heads is not None and claiming.get() and turn.clock_is_checked:
         bound = bind_at_once(turn, fresh, claiming.get(), heads, Gatekeeper(turn, {}))
-        Starts(turn, bound).send(bound)
+        Starts(turn, bound).send()
         sessions.save(tx, [turn.sessions[id_] for id_ in turn.news.commands])
     turn.save(fresh, new=True)
     turn.wake_families(run.number for run in fresh if run.hold)

@@ -90,13 +90,18 @@ def add_closings(turn: Turn, windows: Sequence[Run]) -> None:
     families.note_awaited(turn.tx, (window.number for window in windows))
 
 
+def is_followed(run: Run) -> bool:
+    """Whether others may go on at its end."""
+    return run.awaited or (run.attempts > 0 and run.rules.on_close)
+
+
 def ask_followers(turn: Turn, all_ended: Sequence[Run]) -> Later[list[Run]] | None:
     """Let the runs go on that wait for nothing but these, which have just ended. The caller saves them.
 
     Any others are left to a wake. So a link of a chain takes one turn, and no window opens between the end of the last
     and its closing.
     """
-    if not (ended := [run for run in all_ended if run.awaited or (run.attempts and run.rules.on_close)]):
+    if not (ended := [run for run in all_ended if is_followed(run)]):
         return None
     tx, telling = turn.tx, [run for run in ended if run.state == State.SUCCEEDED or run.rules.on_close]
     asked = families.ask_waiting_for(tx, (run.number for run in telling), FREED_AT_ONCE)

@@ -98,9 +98,17 @@ class Gatekeeper:
         return kept | {lane: self._reading(lane) for lane in read if lane in self._rules or self._held[lane]}
 
     def ask(
-        self, found: Mapping[str, Sequence[Run]], chosen: Container[int], unlocked: set[str], binding: bool = True
+        self,
+        found: Mapping[str, Sequence[Run]],
+        chosen: Container[int],
+        unlocked: set[str],
+        unwritten: Iterable[Run] = (),
+        binding: bool = True,
     ) -> Later[None]:
-        """Lock the gates of the chosen runs and those that may have come free, and learn how far they are used."""
+        """Lock the gates of the chosen runs and those that may have come free, and learn how far they are used.
+
+        The `unwritten` runs have ended, though the store still has them as under way.
+        """
         tx, self._unlocked = self._turn.tx, unlocked
         gated = {
             lane: some
@@ -123,7 +131,8 @@ class Gatekeeper:
         gates.lock(tx, all_keys | unlocked)
         lines, firsts = gates.ask_lines(tx, all_keys), gates.ask_firsts(tx, unlocked - all_keys)
         overrides = gates.overrides.ask(tx, {rule.name for lane in gated for rule in self._rules.get(lane, ())})
-        ledger = gates.ask_ledger(tx, of_limits) if gated or (binding and any(map(rules.is_lock, unlocked))) else None
+        needs_ledger = gated or (binding and any(map(rules.is_lock, unlocked)))
+        ledger = gates.ask_ledger(tx, of_limits, unwritten) if needs_ledger else None
         fronts = {lane: waiting.ask_front(tx, lane, len(found[lane])) for lane in gated}
 
         def learn() -> None:
@@ -142,8 +151,8 @@ class Gatekeeper:
                 self._learn_order(lane, chosen, fronts[lane].get())
             for lane, own in gated.items() if len(gated) > 1 else ():
                 for run in own:
-                    for key, _ in self._gates[run.number]:
-                        self._rivals.setdefault(key, {}).setdefault(lane, []).append(_place(run))
+                    for gate in self._gates[run.number]:
+                        self._rivals.setdefault(gate.key, {}).setdefault(lane, []).append(_place(run))
 
         return Later(learn)
 
@@ -180,13 +189,13 @@ class Gatekeeper:
             if (gate.key[0] != "/" or ledger.is_kept(gate)) and not ledger.room(gate, run.number):
                 self._hold(lane, run, gate)
                 return False
-        if not own or (ledger.kept and any(ledger.kept.get(key) == run.number for key, _ in own)):
+        if not own or (ledger.kept and any(ledger.kept.get(gate.key) == run.number for gate in own)):
             return True  # all others are waiting for it
         contested = self._lines or self._put_off or self._rivals
         if (lane in self._unseen and self._unseen[lane] < _place(run)) or (
             contested and any(self._is_behind(lane, run, gate) for gate in own)
         ):
-            self._put_off.update(key for key, _ in own if key[0] != "/")
+            self._put_off.update(gate.key for gate in own if gate.key[0] != "/")
             return False
         return True
 

@@ -7,7 +7,7 @@ from ...broker.messages import Report, Stop
 from ..rules import transitions
 from ..rules.run import Run
 from ..rules.session import Session
-from ..rules.states import State, Trigger
+from ..rules.states import UNFINISHED, WAITING, State, Trigger
 from ..rules.undone import subject_key
 from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
 from ..store.alerts import Alert
@@ -19,9 +19,10 @@ from ..store.tables import SYSTEM_TENANT, key_of
 from ..store.transaction import Later
 from .endings import send_stop
 from .enqueues import ask_taken
+from .families import is_followed
 from .sessions import follow_versions, wake_plans_for
 from .turn import Turn
-from .updates import PART, Heard, store_updates
+from .updates import PART, Applied, Heard, apply_updates, store_updates
 
 
 class Unsent(NamedTuple):
@@ -140,13 +141,29 @@ class Reports:
         late = {subject_key(self.runs[number]) for number in self.runs.keys() - self._looked_up}
         return late.union(*(each.get() for each in self._watchers))
 
-    def store(self) -> Unsent:
-        turn = self._turn
-        turn.tx.send_ahead(answer=True)  # the database reads while the reports are applied
+    def apply(self) -> Applied:
+        self._turn.tx.send_ahead(answer=True)  # the database reads while the reports are applied
         for more in self._more:
             for run in more.get():
                 self.runs.setdefault(run.number, run)
-        store_updates(turn, self._accepted, self.runs, self._taken.get(), self._copies_locked)
+        applied = apply_updates(self._turn, self._accepted, self.runs)
+        self._copies_locked.get()
+        return applied
+
+    def plain_endings(self, applied: Applied) -> list[Run] | None:
+        """The runs that have ended, if that is all that these reports change for the runs that wait."""
+        leaving = any(last.state == "left" for last in self._latest.values())
+        making = any(each.report.enqueues or each.report.batch for each in self._accepted)
+        if leaving or making or self._back or self._kept.get():
+            return None
+        if any(run.state == WAITING or run.losses or is_followed(run) for run in applied.changed):
+            return None
+        return [run for run in applied.changed if run.state not in UNFINISHED]
+
+    def store(self, applied: Applied) -> Unsent:
+        turn = self._turn
+        replaced = store_updates(turn, self._accepted, applied, self._taken.get())
+        self.runs.update(runs.by_number(replaced))  # dispatch may have read them as they were
         unsent = Unsent([], self._follow_kept_locks())
         for id_ in self._back | self._latest.keys():
             own = [run for run in self.runs.values() if run.session == id_ and run.binding is not None]

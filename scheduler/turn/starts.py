@@ -116,28 +116,28 @@ def _has_inputs(run: Run) -> bool:
 
 
 class Starts:
-    """The starts that a turn may send. Making it asks for what they need beyond their runs."""
+    """The starts that a turn sends. Making it asks for what they need beyond their runs."""
 
-    def __init__(self, turn: Turn, candidates: Sequence[Run]) -> None:
-        tx, catalog, self._turn = turn.tx, turn.catalog, turn
+    def __init__(self, turn: Turn, bound: Sequence[Run]) -> None:
+        tx, catalog, self._turn, self._bound = turn.tx, turn.catalog, turn, bound
         offers = [catalog.offer(tx, digest).jobs for digest in {session.offer for session in turn.sessions.values()}]
-        jobs = {run.job for run in candidates}
+        jobs = {run.job for run in bound}
         self._wanting = {job for job in jobs for own in offers if job in own and catalog.job(tx, own[job]).spec.context}
-        wanted = {run.plan for run in candidates if run.job in self._wanting} if self._wanting else set()
+        wanted = {run.plan for run in bound if run.job in self._wanting} if self._wanting else set()
         self._successes = successes.ask(tx, filter(None, wanted))
-        following = (run for run in candidates if run.job in self._wanting and _has_inputs(run)) if wanted else ()
+        following = (run for run in bound if run.job in self._wanting and _has_inputs(run)) if wanted else ()
         self._results = flows.ask_results(tx, (run.number for run in following))
-        self._params = runs.ask_params(tx, candidates)
+        self._params = runs.ask_params(tx, bound)
 
     def get_ready(self) -> None:
         """Before runs are written, or its answers would wait for the writes."""
         for asked in (self._params, self._successes, self._results):
             asked.get()
 
-    def send(self, bound: Iterable[Run]) -> None:
+    def send(self) -> None:
         turn = self._turn
         self.get_ready()
-        for run in bound:
+        for run in self._bound:
             assert run.session is not None and run.binding is not None
             rules, command = run.rules, turn.command(run.session)
             start = Start(

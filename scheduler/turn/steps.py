@@ -27,7 +27,7 @@ from .blackouts import turn_blackouts
 from .bulk_actions import move_share
 from .deadlines import check_deadlines
 from .dispatch import Dispatch, Dispatched, Queues
-from .endings import wind_up
+from .endings import gates_of, wind_up
 from .families import advance_families
 from .flow_news import advance_woken
 from .follow_up import follow_up
@@ -92,7 +92,11 @@ def work(turn: Turn, given: Work, just_bound: JustBound) -> Worked:
     locked = reports.hear(open_sessions(turn, given.registrations))
     scan = scanning.get() if scanning else None
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
-    unsent = reports.store()
+    applied = reports.apply()
+    if dispatch.may_meet_gates(applied.changed) and (ended := reports.plain_endings(applied)) is not None:
+        dispatch.ask_gates(gates_of(ended), unwritten=ended)
+        turn.tx.send_ahead(answer=True)  # the database finds who is next while the reports are stored
+    unsent = reports.store(applied)
     dispatched = dispatch.bind(wind_up(turn, reports.watched(), binding=True), unsent)
     just_bound.keep(turn.tx, dispatch.bound)
     return Worked(reports.put_off, dispatched, scan)

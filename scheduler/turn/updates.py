@@ -1,6 +1,6 @@
 """Stores what reports say of attempts: their states, logs and enqueues."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +11,6 @@ from ..rules.run import Run, read_story
 from ..rules.states import STARTING, State
 from ..store import marks, plans, runs
 from ..store.tables import STACK_PART
-from ..store.transaction import Later
 from .carried import store_batch
 from .enqueues import Checked, run_for_job, store_asked
 from .flow_news import take_signal
@@ -26,14 +25,18 @@ class Heard(NamedTuple):
     checked: Sequence[Checked] = ()  # each of its enqueues, then each run of its batch
 
 
-def store_updates(
-    turn: Turn, heard: Sequence[Heard], found: dict[int, Run], taken: Container[tuple[str, str]], locked: Later[None]
-) -> None:
-    """A report touches only the runs that are bound to its session. `taken` has ids that its enqueues may repeat.
+class Applied(NamedTuple):
+    """What reports have made of the runs, none of which is stored yet."""
 
-    No run is written before all are known to be `locked`.
-    """
-    log_rows, made, changed, halts = [], [], {}, {}
+    changed: list[Run]
+    log_rows: list[tuple[int, int, int, str]]
+    asked: list[tuple[Run, bool]]  # by jobs, each with whether it is to replace another
+    halts: dict[str, str]  # the reason for each plan
+
+
+def apply_updates(turn: Turn, heard: Sequence[Heard], found: Mapping[int, Run]) -> Applied:
+    """A report touches only the runs that are bound to its session."""
+    log_rows, asked, changed, halts = [], [], {}, {}
     for report, _, checked in heard:
         session = report.session
         for part in report.logs:
@@ -46,7 +49,7 @@ def store_updates(
             if item.run in own and item.signal_for:
                 take_signal(turn, found[item.run], item.job.partition("/")[2], item.signal_for)
             elif item.run in own:
-                made.append((run_for_job(found[item.run], item, check, turn.now), item.replace))
+                asked.append((run_for_job(found[item.run], item, check, turn.now), item.replace))
         for update in report.updates:
             if (run := found.get(update.run)) and transitions.is_heeded(run, session, update.binding):
                 if update.stack:
@@ -55,22 +58,25 @@ def store_updates(
                 changed[run.number] = run
                 if update.halt and run.plan:
                     halts[run.plan] = f"run {run.id} asked for no more runs: {update.reason}"
-    turn.tx.flush()  # or whoever needs an answer next would wait for the writes too
-    locked.get()
-    runs.add_log_parts(turn.tx, log_rows)
-    turn.save(list(changed.values()))
-    replaced = store_asked(turn, made, taken)
+    return Applied(list(changed.values()), log_rows, asked, halts)
+
+
+def store_updates(turn: Turn, heard: Sequence[Heard], applied: Applied, taken: Container[tuple[str, str]]) -> list[Run]:
+    """`taken` has ids that the enqueues may repeat. Gives the runs that replacing has touched."""
+    runs.add_log_parts(turn.tx, applied.log_rows)
+    turn.save(applied.changed)
+    replaced = store_asked(turn, applied.asked, taken)
     for report, _, checked in heard:
         if report.batch:
             replaced += store_batch(turn, report, checked[len(report.enqueues) :])
             if report.number != PART:
                 turn.command(report.session).batches.append(report.batch.number)
-    found.update(runs.by_number(replaced))  # dispatch may have read them as they were
-    turn.wake(run.plan for run in changed.values() if run.hold and run.state == State.WAITING)
-    if halts:
-        plans.halt(turn.tx, halts)
-        marks.mark(turn.tx, halts)
+    turn.wake(run.plan for run in applied.changed if run.hold and run.state == State.WAITING)
+    if applied.halts:
+        plans.halt(turn.tx, applied.halts)
+        marks.mark(turn.tx, applied.halts)
         turn.left_work = True
+    return replaced
 
 
 def _apply(turn: Turn, run: Run, update: Update) -> None:
