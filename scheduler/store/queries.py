@@ -39,7 +39,7 @@ class Query(Generic[T]):
         self._statement = statement
         self._row = row
         self._typed: Any = list[row] if _is_array_like(row) else None  # type: ignore[valid-type]
-        self._is_tuple = isinstance(row, type) and issubclass(row, tuple)
+        self._is_tuple = getattr(row, "_field_defaults", None) == {}  # a named one, of which rows have all fields
         self._lock = lock
         self._of = of
         self._compiled: dict[tuple[bool, bool], tuple[str, Sequence[str], Mapping[str, Any]]] = {}
