@@ -33,7 +33,8 @@ BYTES_PER_TURN = 4 * 2**20
 CHECKED_AT_ONCE = 50  # requests; more are checked off the event loop
 # When turns follow each other this closely, their runs are left to dispatch for a while, which takes them in bulk.
 CROWD_GAP_SECONDS, CROWDED_SECONDS = 0.003, 0.015
-GATHER_SECONDS = 0.003  # that a crowd's turn waits for the callers of the one before, so that they stay one group
+# A crowd's turn waits for the callers of the one before, so that they stay one group. It waits as long as that took.
+LEAST_GATHER_SECONDS, MOST_GATHER_SECONDS = 0.004, 0.01
 CAREFUL_SECONDS = 1.0  # after a turn that counted on something untrue
 BYTES_CHECKED_AT_ONCE = 16 * 1024
 MAX_CHECKS = 5  # of one call, while its job keeps changing
@@ -109,26 +110,27 @@ class EnqueueLoop:
             await self.read_registry()
 
     async def run(self) -> None:
-        batch: list[_Waiting] = []
+        batch, took = list[_Waiting](), 0.0
         try:
             while True:
-                await self._gather(len(batch))
-                batch = self._take()
+                await self._gather(len(batch), min(max(took, LEAST_GATHER_SECONDS), MOST_GATHER_SECONDS))
+                batch, began = self._take(), time.monotonic()
                 await self._store(batch)
+                took = time.monotonic() - began
         finally:
             for each in (*batch, *self._waiting):
                 _settle(each.answer, StoreError("the scheduler is shutting down"))
 
-    async def _gather(self, answered: int) -> None:
+    async def _gather(self, answered: int, patience: float) -> None:
         """Wait for the calls of the next turn."""
         began, self._expected = time.monotonic(), len(self._waiting) + answered
         crowd = self._expected > 1
-        while crowd and len(self._waiting) < self._expected and (left := began + GATHER_SECONDS - time.monotonic()) > 0:
+        while crowd and len(self._waiting) < self._expected and (left := began + patience - time.monotonic()) > 0:
             await self._alarm.sleep(left)
         self._expected = 1
         while not self._waiting:
             await self._alarm.sleep(60)
-        if (now := time.monotonic()) - began < CROWD_GAP_SECONDS + crowd * GATHER_SECONDS:
+        if (now := time.monotonic()) - began < CROWD_GAP_SECONDS + crowd * patience:
             self._work.crowded_until = now + CROWDED_SECONDS
 
     def _take(self) -> list[_Waiting]:
