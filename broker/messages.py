@@ -97,6 +97,7 @@ class Claim(Part):
     shared: Count = 0  # attempts that share an event loop
     ahead: Count = 0  # further attempts, of the `short` jobs only, that will wait a moment on the worker
     short: list[str] = []
+    instant: list[str] = []  # those of them that may come with an `allotment`
 
 
 Outcome = Literal[
@@ -242,6 +243,7 @@ class Start(Part):
     results: dict[str, Raw] | None = {}  # of the steps in its `after`; null if they are too large to send
     calendar: str | None = None  # a key of the command's `calendars`
     traceparent: str | None = None
+    allotment: tuple[int, int] | None = None  # its number, and how many of the starts that have it may run at once
 
 
 class Stop(Part):

@@ -6,6 +6,9 @@
 
 A gate without a value or tenant stands before a whole lane, so dispatch just takes fewer runs from that. At any other,
 a run that cannot pass is held in a *line*, out of the way of those that need other gates.
+
+A place under a limit would stand idle for a round trip after each run. So where runs take far less than that, a session
+is given an *allotment*: several runs for each place, which its worker lets through no more than so many at a time.
 """
 
 import hashlib
@@ -13,6 +16,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +30,8 @@ RATE_AHEAD = 0.05  # a start travels this long before its rate allows it, and th
 PLENTY = 2**31
 MAX_VALUE_CHARS = 80
 _ALONE = "!"  # in a run's `gates`, marks one that lets only one through
+_ALLOTTED = "#"  # and begins a last line that names its allotment
+RUNS_PER_PLACE = 5  # in an allotment
 
 _read_params = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -153,7 +159,32 @@ def to_text(gates: Iterable[Gate]) -> str:
 
 
 def passed(text: str | None) -> list[str]:
-    return [key.removeprefix(_ALONE) for key in text.split("\n")] if text else []
+    return [line.removeprefix(_ALONE) for line in text.split("\n") if line[0] != _ALLOTTED] if text else []
+
+
+def can_be_allotted(rules: Iterable[Rule]) -> bool:
+    """A limit of one is left out, since each lost run would keep it."""
+    return all(not rule.per and not rule.interval and (rule.concurrency or 0) > 1 for rule in rules)
+
+
+def allot(placed: Sequence[Run], behind: Iterable[Run]) -> None:
+    """Have the runs `behind` share the places of those that were just `placed`. All are bound to one session."""
+    first = placed[0]
+    text = f"{first.gates}\n{_ALLOTTED} {first.session} {first.binding} {len(placed)}"
+    for run in (*placed, *behind):
+        run.gates = text
+
+
+@lru_cache(maxsize=64)
+def allotment(text: str) -> tuple[int, int] | None:
+    """Its number within its session, and its places."""
+    last = text.rpartition("\n")[2].split()
+    return (int(last[2]), int(last[3])) if last[0] == _ALLOTTED else None
+
+
+def places_taken(text: str, attempts: int) -> int:
+    """By so many attempts that have passed the same gates."""
+    return min(attempts, own[1]) if attempts > 1 and (own := allotment(text)) else attempts
 
 
 def kept_when_lost(run: Run) -> list[str]:
@@ -168,11 +199,15 @@ class Ledger:
     now: float
     under_way: Counter[str] = field(default_factory=Counter)
     kept: dict[str, int] = field(default_factory=dict)  # by the lost attempt of this run
+    queued: Counter[str] = field(default_factory=Counter)  # further attempts, that wait in allotments
     started: dict[str, float] = field(default_factory=dict)  # the latest start, had all been evenly spaced
 
     def count(self, gates: str, attempts: int) -> None:
+        taken = places_taken(gates, attempts)
         for key in passed(gates):
-            self.under_way[key] += attempts
+            self.under_way[key] = self.under_way.get(key, 0) + taken
+            if taken < attempts:
+                self.queued[key] += attempts - taken
 
     def is_kept(self, gate: Gate) -> bool:
         return gate.rule.concurrency == 1 and gate.key in self.kept

@@ -38,6 +38,7 @@ class Session(msgspec.Struct, gc=False):
     shared: int = 0
     ahead: int = 0
     short: str = "[]"
+    instant: str = "[]"
     drained_by: str | None = None  # it is `draining` for as long as this is set, whatever it reports
 
     def reachable(self, now: float, lease: float) -> bool:
@@ -55,6 +56,7 @@ class Session(msgspec.Struct, gc=False):
         self.shared = max(0, claim.shared - on_the_way)
         self.ahead = max(0, claim.ahead - on_the_way)
         self.short = msgspec.json.encode(claim.short).decode()
+        self.instant = msgspec.json.encode(claim.instant).decode()
 
     def claims_at(self, instant: float) -> bool:
         # A claim from the future was made before the clock stepped back.
@@ -68,7 +70,10 @@ class Session(msgspec.Struct, gc=False):
         return self.shared if shared else self.processes
 
     def room_ahead(self, job: str) -> int:
-        return self.ahead if job in _read_short(self.short) else 0
+        return self.ahead if job in _read_jobs(self.short) else 0
+
+    def takes_allotments(self, job: str) -> bool:
+        return job in _read_jobs(self.instant)
 
     def take(self, shared: bool, size: int) -> int:
         """Use up one place of the claim for a run with parameters of this size, and give the new binding."""
@@ -85,5 +90,5 @@ class Session(msgspec.Struct, gc=False):
 
 
 @lru_cache(maxsize=256)
-def _read_short(text: str) -> frozenset[str]:
+def _read_jobs(text: str) -> frozenset[str]:
     return msgspec.json.decode(text, type=frozenset[str])

@@ -45,7 +45,7 @@ _set_jobs = Update(tables.jobs, ("spec", "name"))
 save = records.Columns(
     sessions,
     *("state", "seen_at", "reported", "bound", "received", "void_through"),
-    *("claimed_at", "processes", "shared", "ahead", "short"),
+    *("claimed_at", "processes", "shared", "ahead", "short", "instant"),
     "id",
     update=hot.HotUpdate,
 )

@@ -363,6 +363,7 @@ sessions = Table(
     _required("shared", BigInteger),
     _required("ahead", BigInteger),
     _required("short", Text),
+    Column("instant", Text, nullable=False, server_default="[]"),
     Column("machine", Text),
     Column("drained_by", Text),
     _partial("sessions_present", "id", where=indexed.PRESENT),

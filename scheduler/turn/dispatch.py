@@ -95,7 +95,9 @@ class Dispatch:
         return [taker for taker in self._takers.get(lane, ()) if taker.session.claims_at(self._horizon)]
 
     def _room(self, lane: str) -> int:
-        return self._keeper.to_read(lane, room(self._claimants(lane), read_lane(lane).job), self._ending)
+        claimants, job = self._claimants(lane), read_lane(lane).job
+        allotting = any(taker.session.takes_allotments(job) for taker in claimants)
+        return self._keeper.to_read(lane, room(claimants, job), self._ending, allotting)
 
     def _choose(self) -> Iterator[dict[str, int]]:
         """How many runs to read from which lanes, from the most urgent down."""

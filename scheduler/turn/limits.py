@@ -11,7 +11,7 @@ from ...timetable import nearest
 from ..errors import NotFound, Refused
 from ..rules import gates as rules
 from ..rules import transitions
-from ..rules.gates import LOCK, PLENTY, Gate, Ledger, Override, Rule
+from ..rules.gates import LOCK, PLENTY, RUNS_PER_PLACE, Gate, Ledger, Override, Rule
 from ..rules.lanes import Head, Taker, read_lane
 from ..rules.run import Run
 from ..store import audit, gates, runs, waiting
@@ -21,7 +21,6 @@ from ..store.transaction import Later
 from .turn import Turn
 
 MOST_WOKEN = 500  # of one line in one turn
-WORTH_HALVING = 100  # runs of a limit's concurrency, of which a worker can run one half while a turn binds the other
 SIFTING = 4  # after a turn that has held runs of a lane, the next reads so many times as far into it
 EVEN_SECONDS = 0.01  # the starts of a slower rate do not queue on a worker, where they might come to begin together
 
@@ -32,6 +31,7 @@ class Reading(NamedTuple):
     at_most: int
     held: int
     places: int  # that its limits' concurrency had left
+    queued: int  # attempts in allotments, which end before any of those places comes free
 
 
 class Gatekeeper:
@@ -85,12 +85,17 @@ class Gatekeeper:
     def is_paced(self, lane: str) -> bool:
         return any(gate.rule.interval >= EVEN_SECONDS for gate in self._lane_gates.get(lane, ()))
 
-    def to_read(self, lane: str, claimed: int, ending: int) -> int:
+    def can_be_allotted(self, lane: str) -> bool:
+        return lane in self._rules and rules.can_be_allotted(self._rules[lane])
+
+    def to_read(self, lane: str, claimed: int, ending: int, allotting: bool) -> int:
         """`ending` attempts at most give up their places in this turn."""
         if lane not in self._rules and lane not in self._before:
             return claimed
-        at_most, held, places = self._before.get(lane) or self._reading(lane)
-        return claimed and max(1, min(claimed, at_most, places + ending), SIFTING * held)
+        at_most, held, places, queued = self._before.get(lane) or self._reading(lane)
+        free = min(at_most, places + max(0, ending - queued))
+        each = RUNS_PER_PLACE if allotting and self.can_be_allotted(lane) else 1
+        return claimed and max(1, min(claimed, free * each), SIFTING * held)
 
     def readings(self, lanes: Iterable[str], read: Iterable[str]) -> dict[str, Reading]:
         """For the next turn."""
@@ -284,8 +289,8 @@ class Gatekeeper:
     def _reading(self, lane: str) -> Reading:
         own, ledger = self._lane_gates.get(lane, ()), self._ledger
         at_most = min(map(Ledger(ledger.now).room, own), default=PLENTY)
-        share = at_most if at_most < WORTH_HALVING else -(-at_most // 2)
-        return Reading(share, self._held[lane], min(map(ledger.places, own), default=PLENTY))
+        queued = max((ledger.queued[gate.key] for gate in own), default=0)
+        return Reading(at_most, self._held[lane], min(map(ledger.places, own), default=PLENTY), queued)
 
 
 def _declared(turn: Turn, lane: str, takers: Iterable[Taker]) -> list[Rule]:

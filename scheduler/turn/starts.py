@@ -1,17 +1,18 @@
 """Binds runs to sessions, within their limits, and tells the workers to start them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec import Raw
 
 from ...broker.messages import MAX_RESULTS_BYTES, Start
-from ..rules import transitions
+from ..rules import gates, transitions
 from ..rules.lanes import Head, Taker, lane_of, places, read_lane, room
 from ..rules.plan import window_end
 from ..rules.run import Run
 from ..rules.session import Session
-from ..rules.states import Hold, State, Trigger
+from ..rules.states import STARTING, Hold, State, Trigger
 from ..store import flows, runs, successes
 from .limits import Gatekeeper
 from .turn import Turn
@@ -63,7 +64,7 @@ class Binder:
         turn, keeper = self._turn, self._keeper
         now, left, claimants = turn.now, self.room(lane), self._claimants[lane]
         mixed, limited = len(self._versions(lane)) > 1, keeper.has_limits(lane)
-        free, served = places(claimants, self._job_ahead(lane)), []
+        free, served, placeless = places(claimants, self._job_ahead(lane)), [], []
         rated = keeper.has_rate(lane)  # without one, each run takes just one place
         keeper.begin(lane)
         for run in candidates:
@@ -81,9 +82,29 @@ class Binder:
                     left = min(left, keeper.room(lane)) if rated else left
                 transitions.bind(run, taker.session.id, taker.session.take(taker.shared, run.size), now)
             else:
+                placeless.append(run)
                 continue
             served.append(run)
+        if placeless and not mixed and keeper.can_be_allotted(lane) and not keeper.room(lane):
+            served += self._allot(lane, served, placeless)
         return served
+
+    def _allot(self, lane: str, served: Sequence[Run], placeless: Iterable[Run]) -> list[Run]:
+        """Bind further runs to the places under a limit that sessions have just been given."""
+        job, allotted, waiting = read_lane(lane).job, list[Run](), takewhile(_has_no_gate_of_its_own, placeless)
+        for taker in self._claimants[lane]:
+            session = taker.session
+            placed = [
+                run for run in served if run.state == STARTING and run.session == session.id and not run.rules.lock
+            ]
+            most, behind = len(placed) * (gates.RUNS_PER_PLACE - 1) * session.takes_allotments(job), []
+            for _, run in zip(islice(places([taker], job), most), waiting, strict=False):
+                transitions.bind(run, session.id, session.take(taker.shared, run.size), self._turn.now)
+                behind.append(run)
+            if behind:
+                gates.allot(placed, behind)
+                allotted += behind
+        return allotted
 
     def _adopt(self, run: Run, taker: Taker) -> None:
         """Give a run that was made before its job was known that job's policies. Its lane may change with them."""
@@ -109,6 +130,10 @@ class Binder:
         return places(
             [taker for taker in self._claimants[lane] if taker.spec in good or not good], self._job_ahead(lane)
         )
+
+
+def _has_no_gate_of_its_own(run: Run) -> bool:
+    return not run.gate and not run.rules.lock
 
 
 def _has_inputs(run: Run) -> bool:
@@ -158,6 +183,8 @@ class Starts:
                 ends_at=run.ends_at,
                 closing=run.trigger == Trigger.CLOSE,
             )
+            if run.gates and not rules.lock:
+                start.allotment = gates.allotment(run.gates)
             if run.origin:
                 start.traceparent = run.came_from.traceparent
             if run.job in self._wanting:

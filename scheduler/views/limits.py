@@ -32,7 +32,7 @@ def limits(view: View) -> list[a.Limit]:
     for passed, attempts in view.tx.rows(own):
         for key in rules.passed(passed):
             if not rules.is_lock(key) and rules.name_of(key) in found:
-                found[rules.name_of(key)]["running"] += attempts
+                found[rules.name_of(key)]["running"] += rules.places_taken(passed, attempts)
     return [found[name] for name in sorted(found)]
 
 

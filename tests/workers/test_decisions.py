@@ -81,7 +81,7 @@ def test_nothing_is_fetched_ahead_where_it_would_gain_nothing_or_be_stranded():
     assert measured(0.05, slow=(2, 9)).claim(8, {}, 100) == Claim(8, 100)
     assert measured(0.001, slow=(0.5, 9)).claim(8, {}, 100) == Claim(8, 100)
     timings = measured(0.01, tiny=(0, 1000), rare=(0.5, 3))
-    assert timings.claim(8, {}, 100) == Claim(8, 100, 5000, ["tiny"])
+    assert timings.claim(8, {}, 100) == Claim(8, 100, 5000, ["tiny"], ["tiny"])
     assert timings.claim(8, {"window": 8}, 100) == Claim(0, 100)
     assert timings.claim(0, {"tiny": 30}, 100) == Claim(0, 100)  # its own attempts have turned out long
 

@@ -1,7 +1,8 @@
 """How long jobs take, and so how much a worker asks for. Pure.
 
 A *short* job ends so soon that waiting for a scheduler after each run would waste its slot, so some of its runs are
-fetched ahead and wait on the worker. A *brief* job is so short that its runs may also queue inside a child.
+fetched ahead and wait on the worker. A *brief* job is so short that its runs may also queue inside a child, and an
+*instant* one ends far sooner than a scheduler answers, so that its runs may wait here for a place under their limit.
 """
 
 import math
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from ...broker.messages import Claim
 
 BRIEF_SECONDS = 0.1
+INSTANT_SECONDS = 0.005
 SHORT_ANSWERS = 200  # a job is short if it takes less than this many of the schedulers' answer times
 AHEAD_SECONDS = 0.1  # of work that waits on the worker, besides that for `AHEAD_ANSWERS`
 AHEAD_ANSWERS = 3  # an outcome may wait for one answer before it is sent, and then waits for its own
@@ -112,7 +114,8 @@ class Timings:
             mean = sum(self.short[job] * count for job, count in queued.items()) / runs
             free = min(flowing, math.ceil(flowing * SOON_SECONDS / mean), room)
         free = max(0, free)
-        return Claim(free, max(0, free_shared), max(0, room - free), listed)
+        instant = [job for job in listed if self.brief.get(job, math.inf) < INSTANT_SECONDS]
+        return Claim(free, max(0, free_shared), max(0, room - free), listed, instant)
 
     def _ahead(self, processes: int) -> tuple[int, list[str]]:
         """How many attempts should wait on the worker, and of which jobs, if short ones have these processes."""

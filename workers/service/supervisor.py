@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
 
 from ...broker.messages import CalendarStack, Found, GroupSpec, JobSpec, Start, Update
 from ..common.clock import local_now
@@ -18,6 +20,7 @@ from ..common.messages import (
     Updated,
 )
 from ..common.outcomes import StopCause, after_death, before_beginning
+from .allotments import Allotments
 from .child_handle import Assignment, ChildHandle, Needs
 from .outbox import Outbox
 from .pool import Capacity, Pool
@@ -41,6 +44,7 @@ class Supervisor:
         self.pool = Pool(capacity, self._receive)
         self.assignments: dict[int, Assignment] = {}  # by binding, until they have an outcome
         self._jobs: dict[str, JobSpec] = {}
+        self._allotments = Allotments()
         self._clock = clock
         self._outbox = outbox
         self._recorder = Recorder(outbox)
@@ -73,7 +77,8 @@ class Supervisor:
             if start.calendar:
                 assignment.calendar = calendars.get(start.calendar)
             self.assignments[start.binding] = assignment
-            waiting[needs].append(assignment)
+            if start.allotment is None or self._allotments.enter(assignment, start.allotment):
+                waiting[needs].append(assignment)
         if backlog and any(start.trigger not in BULK for start in starts):
             waiting["solo"] = deque(sorted(waiting["solo"], key=lambda each: each.start.trigger in BULK))
         self._dispatch()
@@ -95,7 +100,8 @@ class Supervisor:
             if assignment.child:
                 assignment.child.board.barred[assignment.slot] = 1
         if any(each.child is None for each in assignments):
-            for assignment in self.pool.remove_waiting(lambda each: each.barred):
+            barred = attrgetter("barred")
+            for assignment in self._allotments.remove_queued(barred) + self.pool.remove_waiting(barred):
                 self._finish_unbegun(assignment)
 
     def announce_again(self) -> None:
@@ -208,6 +214,8 @@ class Supervisor:
     def _finish(self, assignment: Assignment, update: Update) -> None:
         del self.assignments[update.binding]
         self._recorder.outcome(assignment, update)
+        if (allotment := assignment.start.allotment) and (placed := self._allotments.leave(update.binding, allotment)):
+            self.pool.waiting[placed.needs].append(placed)
 
     def _finish_unbegun(self, assignment: Assignment) -> None:
         state, reason = before_beginning(assignment.stop)
@@ -243,7 +251,7 @@ class Supervisor:
         self._dispatch()
         self._recall(now)
         late = now - HAND_BACK_SECONDS
-        stale = [each for waiting in self.pool.waiting.values() for each in waiting if each.due_at < late]
+        stale = [each for each in chain(*self.pool.waiting.values(), self._allotments.queued) if each.due_at < late]
         self.bar(stale + self.pool.stranded(now))
         self.pool.resize(now, occupied)
 

@@ -260,6 +260,7 @@ def _add_columns() -> None:
         ],
         "sessions": [
             sa.Column("received", sa.BigInteger(), nullable=False, server_default="0"),
+            sa.Column("instant", sa.Text(), nullable=False, server_default="[]"),
             sa.Column("machine", sa.Text()),
             sa.Column("drained_by", sa.Text()),
         ],
