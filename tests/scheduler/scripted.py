@@ -26,6 +26,7 @@ class ScriptedWorker:
         self.fabric = fabric
         self.name = name
         self.slots = slots
+        self.instant = []  # the jobs of which it takes runs ahead, and allotments
         self.alive = True
         self.deaf = False
         self.starts = []
@@ -71,6 +72,7 @@ class ScriptedWorker:
             if update.state != "running":
                 self.held.pop(update.binding, None)
         number, claim = next(self._numbers), Claim(processes=max(0, self.slots - len(self.held)))
+        claim.ahead, claim.short, claim.instant = 100 * bool(self.instant), self.instant, self.instant
         report = Report(1, self.name, number, self.fabric.now, self._received, claim, list(updates), **fields)
         await self.send(report, lambda command: number in command.committed)
 
@@ -81,6 +83,11 @@ class ScriptedWorker:
         now = self.fabric.now
         times = {} if state == "returned" else {"started_at": min(now, start.not_before), "finished_at": now}
         await self.report(Update(start.run, start.binding, state, result=Raw(result or "null"), **times, **fields))
+
+    async def end_all(self):
+        """Succeed at all that it holds, in one report."""
+        now = self.fabric.now
+        await self.report(*(Update(start.run, start.binding, "succeeded", now, now) for start in self.held.values()))
 
     async def work_off(self):
         """Succeed at everything, until no more comes. Gives the ids in the order in which they came."""

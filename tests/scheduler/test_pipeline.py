@@ -1,5 +1,8 @@
 """Values reach PostgreSQL as they were given, whatever they hold."""
 
+from functools import partial
+
+import psycopg
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -57,3 +60,38 @@ def test_a_statement_that_an_error_passed_over_runs_next_time_on_the_same_connec
         both(0)
     connection = link.connection
     assert (both(1), link.connection) == ([[1], ["later"]], connection)
+
+
+def test_an_answer_that_was_asked_ahead_does_not_wait_for_what_was_sent_later(link, database_url):
+    seven, lock = Query(text("SELECT 7"), int), Query(text("SELECT pg_advisory_xact_lock(7)::text"), str)
+
+    def work(tx):
+        tx.flush()
+        asked = tx.ask(seven)
+        tx.send_ahead(answer=True)
+        held_up = tx.ask(lock)
+        tx.send_ahead()
+        answer = asked.get()
+        other.close()
+        return answer, held_up.get(), tx.round_trips
+
+    with psycopg.connect(database_url, autocommit=True) as other:
+        other.execute("SELECT pg_advisory_lock(7)")
+        assert transact(link, Mode.READ, work) == ([7], [""], 3)
+
+
+def test_an_error_in_such_an_answer_leaves_the_connection_fit_for_use(link):
+    divide, later = Query(text("SELECT 1 / CAST(:by AS int)"), int), Query(text("SELECT 'later'"), str)
+
+    def work(tx, by):
+        tx.flush()
+        asked = tx.ask(divide, by=by)
+        tx.send_ahead(answer=True)
+        after = tx.ask(later)
+        tx.send_ahead()
+        return asked.get() + after.get()
+
+    with pytest.raises(DataError):
+        transact(link, Mode.READ, partial(work, by=0))
+    connection = link.connection
+    assert (transact(link, Mode.READ, partial(work, by=1)), link.connection) == ([1, "later"], connection)

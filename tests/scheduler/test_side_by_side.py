@@ -13,7 +13,7 @@ from tests.support.fabric import Fabric
 
 STEPS = 40  # of each of three people
 UNFINISHED = ["waiting", "starting", "running", "stopping"]
-MOST_AT_ONCE = {"lock-a": 1, "lock-b": 1, "pair": 2, "queued": 1, "plain": 10**6}
+MOST_AT_ONCE = {"lock-a": 1, "lock-b": 1, "pair": 2, "instant": 3, "queued": 1, "plain": 10**6}
 
 PLUGIN = """
 import asyncio
@@ -26,10 +26,10 @@ def note(ctx, kind, change):
     with Path(__file__).with_name("notes").open("ab", buffering=0) as notes:
         notes.write(f"{kind} {change} {ctx.run_id}\\n".encode())
 
-async def work(ctx, kind):
+async def work(ctx, kind, seconds=0.01):
     note(ctx, kind, 1)
     try:
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(seconds)
     finally:
         note(ctx, kind, -1)
 
@@ -44,6 +44,10 @@ async def other(ctx: Context, kind: str):
 @g.job(concurrency=2)
 async def pair(ctx: Context):
     await work(ctx, "pair")
+
+@g.job(concurrency=3)
+async def instant(ctx: Context):
+    await work(ctx, "instant", 0.001)
 """
 
 
@@ -56,6 +60,7 @@ def meddle(client, chance):
             client.enqueue(job, {"kind": "plain"}),
             client.enqueue(job, {"kind": lock}, lock=lock, priority=chance.randrange(2)),
             client.enqueue("g/pair"),
+            *client.enqueue_many([{"job": "g/instant"}] * 4),
             client.run_now(chance.choice(["queued", "locked"]))["id"],
         ]
         made += own

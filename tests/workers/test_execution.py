@@ -12,7 +12,7 @@ import pytest
 
 from jobfabric.broker.messages import MAX_LOG_BYTES, CalendarStack
 from jobfabric.workers import JobGroup
-from jobfabric.workers.service import pool
+from jobfabric.workers.service import pool, supervisor
 from jobfabric.workers.testing import run_job
 from tests.support.waiting import eventually_async
 from tests.workers import plugin
@@ -415,3 +415,27 @@ async def test_a_frozen_child_begins_nothing_when_it_wakes(fabric, tmp_path):
         os.kill(child, signal.SIGCONT)
     assert result(await scheduler.run("t/quick", {"path": str(path), "tag": "fresh"})) == child
     assert lines(path) == ["fresh"]
+
+
+async def test_the_attempts_of_an_allotment_keep_to_its_places_however_they_end(fabric, monkeypatch, tmp_path):
+    monkeypatch.setattr(supervisor, "HAND_BACK_SECONDS", 600)
+    scheduler, gates = await fabric(), [tmp_path / str(number) for number in range(6)]
+    starts = [scheduler.bind("t/gated-async", {"gate": str(gate)}, allotment=(1, 2)) for gate in gates]
+
+    async def begun():
+        await run_when_ready(scheduler, "t/quick-async")  # which passes them all
+        return [place for place, start in enumerate(starts) if scheduler.log(start)]
+
+    await scheduler.send(starts=starts[:3])
+    await scheduler.send(starts=starts[3:])
+    for start in starts[:2]:
+        await scheduler.logged(start, "waiting")
+    await scheduler.stop(starts[2])
+    assert ((await scheduler.outcome(starts[2])).started_at, await begun()) == (None, [0, 1])
+    gates[0].touch()
+    await scheduler.stop(starts[1])
+    for start in starts[3:5]:
+        await scheduler.logged(start, "waiting")
+    assert await begun() == [0, 1, 3, 4]
+    monkeypatch.setattr(supervisor, "HAND_BACK_SECONDS", 0)
+    assert (await scheduler.outcome(starts[5])).state == "returned"
