@@ -60,8 +60,8 @@ async def test_one_report_hands_on_many_locks_and_the_places_of_a_limit(scripted
     await scripted.admin.apply({"schedules": schedules}, "file")
     await scripted.admin.enqueue([Request("g/few")] * 2 * COUNT)
     await scripted.go_to(TEN)
-    await worker.heartbeat()
     for _ in range(2):
+        await scripted.comes_to_rest()
         locks = [schedules[start.schedule]["lock"] for start in worker.held.values() if start.schedule]
         assert (len(locks), len(set(locks)), len(worker.held)) == (COUNT, COUNT, 2 * COUNT)
         await worker.end_all()
