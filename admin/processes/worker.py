@@ -48,10 +48,10 @@ async def work(settings: Settings, options: WorkerOptions, *, answer_probes: boo
             "a worker of its own needs a broker; set JOBFABRIC_BROKER_URL to the one that the scheduler uses, "
             f"or run both in one process with `jobfabric serve --jobs {options.sources[0]}`"
         )
+    tune_garbage_collector()  # now, since it would hold up the first starts
     probes = Probes()
     listening = probes.listening(settings) if answer_probes else nullcontext()
     async with listening, open_bus(settings) as bus, registered_worker(bus, settings, options) as worker:
-        tune_garbage_collector()
         with probes.taking_work(bus):
             await worker.wait()
 

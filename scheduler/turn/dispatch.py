@@ -39,7 +39,7 @@ class Queues:
 class Dispatched(NamedTuple):
     queues: Queues
     wake_at: float  # when there will next be something to bind or to offer
-    still_binding: bool  # runs are ready, and workers have room for them
+    still_binding: bool  # runs are ready, and workers have room for enough of them to be worth a turn of their own
 
 
 class _Chosen(NamedTuple):
@@ -165,7 +165,7 @@ class Dispatch:
         def dispatched() -> Dispatched:
             left = {lane: head for lane in heads if (head := asked[lane].get() if lane in asked else heads[lane])}
             queues = Queues(left, frozenset(served.deep), tenant, offered_at, self._keeper.readings(left, found))
-            return self._outlook(queues, binder, bool(served.runs))
+            return self._outlook(queues, binder, len(served.runs))
 
         return Later(dispatched)
 
@@ -197,7 +197,7 @@ class Dispatch:
                 turn.command(id_).offer = True
         return offered_at
 
-    def _outlook(self, queues: Queues, binder: Binder, progress: bool) -> Dispatched:
+    def _outlook(self, queues: Queues, binder: Binder, served: int) -> Dispatched:
         now, wake_at, still_binding = self._turn.now, math.inf, False
         for lane, head in queues.heads.items():
             if head.ready_at > now + OFFER_AHEAD:
@@ -207,8 +207,8 @@ class Dispatch:
             elif head.ready_at > self._horizon:
                 wake_at = min(wake_at, head.ready_at - BIND_AHEAD)
             elif binder.has_room_anywhere(lane):
-                at_once = progress or head != self._heads.get(lane) or lane not in self._next
-                still_binding |= progress and lane in queues.deep and binder.room(lane) > 0
+                at_once = served or head != self._heads.get(lane) or lane not in self._next
+                still_binding |= lane in queues.deep and 0 < served <= 2 * binder.room(lane)
                 wake_at = min(wake_at, now if at_once and self._next else now + RETRY_SECONDS)
             if self._takers.get(lane):
                 wake_at = min(wake_at, now + OFFER_GAP, self._keeper.opens_at(lane) or math.inf)
