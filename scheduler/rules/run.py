@@ -68,6 +68,12 @@ class Origin(msgspec.Struct, omit_defaults=True):
 _read_origin = msgspec.json.Decoder(Origin).decode
 
 
+@lru_cache(maxsize=64)
+def traceparent_in(origin: str) -> str | None:
+    """The runs of a batch mostly have one origin."""
+    return _read_origin(origin).traceparent
+
+
 class Identity(msgspec.Struct, array_like=True, gc=False):
     """What a run is for. It changes only when a finished run is asked for again."""
 

@@ -10,7 +10,7 @@ from ...broker.messages import MAX_RESULTS_BYTES, Start
 from ..rules import gates, transitions
 from ..rules.lanes import Head, Taker, lane_of, places, read_lane, room
 from ..rules.plan import window_end
-from ..rules.run import Run
+from ..rules.run import Run, traceparent_in
 from ..rules.session import Session
 from ..rules.states import STARTING, Hold, State, Trigger
 from ..store import flows, runs, successes
@@ -186,7 +186,7 @@ class Starts:
             if run.gates and not rules.lock:
                 start.allotment = gates.allotment(run.gates)
             if run.origin:
-                start.traceparent = run.came_from.traceparent
+                start.traceparent = traceparent_in(run.origin)
             if run.job in self._wanting:
                 success = self._successes.get().get(run.plan or "")
                 start.last_success = success and success.furthest

@@ -10,7 +10,7 @@ from ...broker.messages import Enqueue, LogPart, Lookup, Report, Update, encode
 MAX_IN_FLIGHT = 4  # reports
 REPORT_SIZE = 512 * 1024  # in characters, each of which JSON may spell in six bytes
 BULKY_ITEMS = 1000  # updates or records that are worth a report, whatever else is in flight
-BULKY_WHEN_IDLE = 50  # once no attempt is left that could add to them
+MANY_ATTEMPTS = 50
 ITEM_SIZE = 128  # for the keys and numbers of an update or record
 LOG_PART_SIZE = 8 * 1024
 BACKLOG_SIZE = 32 * 1024 * 1024  # beyond which the worker claims nothing
@@ -36,7 +36,7 @@ class Outbox:
     def __init__(self) -> None:
         self.held: set[int] = set()  # bindings whose outcome is not yet committed
         self.pressing = False  # something waits for the commit of what is here, so it should not be gathered
-        self.idle = False  # every attempt has ended
+        self.unfinished = 0  # attempts whose outcomes are yet to come
         self.in_flight: deque[_Sent] = deque()
         self._updates: dict[int, Update] = {}  # ready to send; these dicts are all by binding
         self._deferred: dict[int, Update] = {}  # outcomes that wait for their records
@@ -53,7 +53,7 @@ class Outbox:
 
     @property
     def bulky(self) -> bool:
-        enough = BULKY_WHEN_IDLE if self.idle else BULKY_ITEMS
+        enough = BULKY_ITEMS if self.unfinished else MANY_ATTEMPTS  # then nothing would be gained by waiting
         return len(self._updates) >= enough or self._records_size >= BULKY_ITEMS * ITEM_SIZE
 
     @property

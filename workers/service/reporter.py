@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from ...broker.bus import Bus, BusError
 from ...broker.messages import Register, Report, encode
 from ..common.clock import local_now
-from .outbox import Outbox
+from .outbox import MANY_ATTEMPTS, Outbox
 from .session_state import Lease
 from .timer import Timer
 
@@ -17,6 +17,7 @@ RETRY_SECONDS = 1.0
 MAX_REGISTER_SECONDS = 15.0
 ANSWER_SECONDS = 0.1  # that outcomes wait for the answer to the report before theirs
 GATHER_SECONDS = 0.025  # between reports, while the schedulers send work without waiting for them
+FIRST_OF_MANY_SECONDS = 0.004  # that an outcome waits for those of the attempts that came with it
 LINGER_SECONDS = 0.05  # for more logs and progress
 
 # As shares of the lease.
@@ -116,7 +117,8 @@ class Reporter:
         else:
             gather = GATHER_SECONDS if self.gathering and not outbox.pressing else 0
             pause = ANSWER_SECONDS if outbox.awaits_answer else gather
-            self._timer.within(max(0, self._reported_at + pause - local_now()))
+            least = FIRST_OF_MANY_SECONDS if outbox.unfinished >= MANY_ATTEMPTS and not outbox.pressing else 0
+            self._timer.within(max(least, self._reported_at + pause - local_now()))
 
     def heartbeat_soon(self) -> None:
         self._heartbeat_at = min(self._heartbeat_at, local_now() + RETRY_SECONDS)

@@ -147,7 +147,7 @@ class Supervisor:
         self._dispatch()
 
     def _dispatch(self) -> None:
-        self._outbox.idle = not self.assignments
+        self._outbox.unfinished = len(self.assignments)
         if given := self.pool.dispatch(self._clock.offset):
             brief = self.pool.timings.brief  # they are announced only if a tick finds them still at work
             self._recorder.watch([each for each in given if each.start.job not in brief])
