@@ -199,13 +199,10 @@ class Run:
         self.setup()
         for _ in range(self.plan.options["drain_workers"]):
             self.spawn("worker")
-        self.wait(self.count, pause=0.005)
-        before = self.cpu()  # only now, to leave out the workers' imports
         complete = self.history_complete(n) if self.wait(lambda: self.count() >= n, pause=0.01) else None
-        cost = self.cost(before, n)
         numbers, _, times = zip(*self.read(), strict=True)
         started = len(set(numbers))
-        return cost | {
+        return {
             "runs_per_s": round(started / ((complete or max(times)) - min(times))),
             "started_per_s": round(started / (max(times) - min(times))),
             "lost": n - started,

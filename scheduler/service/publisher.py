@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import deque
+from contextlib import suppress
 from functools import partial
 
 from ...broker.bus import Bus, HistoryMessage
@@ -11,14 +12,14 @@ from ..store import history
 from ..store.database import Database
 
 GATHER_SECONDS = 0.05
-LARGE_BYTES = 256 * 1024  # of events at once; where turns are that large there is nothing to gain by gathering
+LARGE_EVENTS = 500  # of one turn; there is nothing to gain by gathering more
 STRAGGLER_SECONDS = 2.0  # rows reach the outbox out of order by far less than this
 WHOLE_SECONDS = 10.0
 
 
 class Publisher:
     def __init__(self, database: Database, bus: Bus) -> None:
-        self.behind = asyncio.Event()
+        self._behind, self._far_behind = asyncio.Event(), asyncio.Event()
         self._database = database
         self._bus = bus
         self._name = secrets.token_hex(8)
@@ -26,15 +27,22 @@ class Publisher:
         self._moved: deque[tuple[float, int]] = deque()  # when the outbox was emptied up to which number
         self._whole_at = 0.0
 
+    def wake(self, events: int) -> None:
+        """The outbox has rows, of which a turn has just added so many events."""
+        self._behind.set()
+        if events >= LARGE_EVENTS:
+            self._far_behind.set()
+
     async def drain_when_behind(self) -> None:
-        """If it fails, the next tick finds the outbox unsent and sets `behind` again."""
-        await self.behind.wait()
-        await asyncio.sleep(GATHER_SECONDS / 10)  # the starts of the turn go first
+        """If it fails, the next tick finds the outbox unsent and wakes it again."""
+        await self._behind.wait()
+        await self._gather(GATHER_SECONDS / 10)  # the starts of the turn go first
         await self.drain()
 
     async def drain(self) -> None:
         while True:
-            self.behind.clear()
+            self._behind.clear()
+            self._far_behind.clear()
             sent, self._sent = self._sent, 0  # said once only: a restored database starts again lower down
             more, messages = await self._advance(self._name if self._bus.connected else None, sent)
             if messages:
@@ -42,8 +50,12 @@ class Publisher:
                 self._sent = messages[-1].position
             elif not more:
                 return
-            large = sum(len(message.body) for message in messages) > LARGE_BYTES
-            await asyncio.sleep(0 if more or large else GATHER_SECONDS)
+            await self._gather(0 if more else GATHER_SECONDS)
+
+    async def _gather(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._far_behind.wait()
 
     async def bring_feed_up_to_date(self) -> None:
         """So that whoever reads the feed finds the events of all that they were told is done."""
@@ -52,7 +64,7 @@ class Publisher:
 
     async def _advance(self, holder: str | None, sent: int) -> tuple[bool, list[HistoryMessage]]:
         """Tells whether the outbox may have more, and gives what is to be published."""
-        moved, unsent = await self._database.parallel(
+        moved, unsent = await self._database.aside(
             partial(history.advance, after=self._start(), holder=holder, sent=sent)
         )
         if moved:

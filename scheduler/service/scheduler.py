@@ -181,7 +181,7 @@ class Scheduler:
     def _after_turn(self, taken: Taken[object]) -> None:
         news, pending = taken.turn.news, taken.pending.get() if taken.pending else fabric.Pending()
         if news.events or pending.unpublished:
-            self._publisher.behind.set()
+            self._publisher.wake(sum(map(len, news.events.values())))
         if pending.pause_ends_at is not None and pending.pause_ends_at <= taken.turn.tx.now and not self._changes.busy:
             self._tasks.spawn(self._changes.define_eventually(end_timed_pauses, SCHEDULER))
         for event in news.logged:

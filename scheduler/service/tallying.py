@@ -38,7 +38,7 @@ class Tallier:
             gathered, self._gathered = self._gathered, []
             try:
                 if gathered:
-                    await self._database.parallel(partial(_add_durations, gathered=gathered))
+                    await self._database.aside(partial(_add_durations, gathered=gathered))
             except Contention:  # after any other error it may have been committed
                 self._gathered += gathered
             except StoreError:
@@ -47,7 +47,7 @@ class Tallier:
     async def count_waiting(self) -> None:
         if counts := await self._database.read(self._count):
             async with self._storing:
-                await self._database.parallel(partial(_note_waiting, counts=counts))
+                await self._database.aside(partial(_note_waiting, counts=counts))
 
     def _count(self, tx: Tx) -> Counter[str]:
         """Only of jobs that are registered, since a job can enqueue any name at all."""

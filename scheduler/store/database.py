@@ -93,9 +93,11 @@ class Database:
             # One connection does all the writing: two that checkpoint at once can corrupt the file in older SQLite.
             self._pools = dict.fromkeys(Mode, _Pool(partial(link_to, self.path, writer=True), 1))
             self._pools[Mode.READ] = _Pool(partial(link_to, self.path), READERS)
+            self._aside = self._pools[Mode.PARALLEL]
         else:
-            sizes = {Mode.READ: READERS, Mode.PARALLEL: 3, Mode.SERIAL: 1, Mode.WRITE: 2, Mode.UPKEEP: 1}
+            sizes = {Mode.READ: READERS, Mode.PARALLEL: 2, Mode.SERIAL: 1, Mode.WRITE: 2, Mode.UPKEEP: 1}
             self._pools = {mode: _Pool(partial(PostgresqlLink, url), size) for mode, size in sizes.items()}
+            self._aside = _Pool(partial(PostgresqlLink, url), 1)
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         return await self._run(Mode.READ, work)
@@ -108,6 +110,10 @@ class Database:
         """A turn beside any others."""
         return await self._run(Mode.PARALLEL, work)
 
+    async def aside(self, work: Callable[[Tx], T]) -> T:
+        """As `parallel`, for what follows from turns. It has its own connection, so that no run waits for one."""
+        return await self._run(Mode.PARALLEL, work, self._aside)
+
     async def write(self, work: Callable[[Tx], T]) -> T:
         """Write rows that turns leave alone."""
         return await self._run(Mode.WRITE, work)
@@ -117,14 +123,14 @@ class Database:
         return await self._run(Mode.UPKEEP, work)
 
     async def close(self) -> None:
-        pools = set(self._pools.values())
+        pools = {*self._pools.values(), self._aside}
         for pool in pools:
             pool.interrupt()
         for pool in pools:  # one by one: SQLite empties its log only for a connection that finds itself the last
             await asyncio.to_thread(pool.close)
 
-    async def _run(self, mode: Mode, work: Callable[[Tx], T]) -> T:
-        pool = self._pools[mode]
+    async def _run(self, mode: Mode, work: Callable[[Tx], T], pool: _Pool | None = None) -> T:
+        pool = pool or self._pools[mode]
         with explaining(self.url):
             return await asyncio.get_running_loop().run_in_executor(pool.threads, pool.run, mode, work, self._clock)
 

@@ -80,6 +80,7 @@ class JustBound:
             if [count.get()[0] for count in asked] != [len(each.runs) for each in taken]:
                 self._turns.clear()
                 self._careful_until = time.monotonic() + CAREFUL_SECONDS
+                tx.flush()  # so that the connection can be kept
                 raise Contention("another turn has changed a run since it was bound")
 
         return Later(check)

@@ -146,9 +146,7 @@ class Reports:
         for more in self._more:
             for run in more.get():
                 self.runs.setdefault(run.number, run)
-        applied = apply_updates(self._turn, self._accepted, self.runs)
-        self._copies_locked.get()
-        return applied
+        return apply_updates(self._turn, self._accepted, self.runs)
 
     def plain_endings(self, applied: Applied) -> list[Run] | None:
         """The runs that have ended, if that is all that these reports change for the runs that wait."""
@@ -163,6 +161,7 @@ class Reports:
     def store(self, applied: Applied) -> Unsent:
         turn = self._turn
         replaced = store_updates(turn, self._accepted, applied, self._taken.get())
+        self._copies_locked.get()
         self.runs.update(runs.by_number(replaced))  # dispatch may have read them as they were
         unsent = Unsent([], self._follow_kept_locks())
         for id_ in self._back | self._latest.keys():

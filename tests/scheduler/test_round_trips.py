@@ -35,6 +35,7 @@ class Counting(Database):
 
     read, write = partialmethod(_count, Database.read), partialmethod(_count, Database.write)
     turn, parallel = partialmethod(_count, Database.turn), partialmethod(_count, Database.parallel)
+    aside = partialmethod(_count, Database.aside)
 
 
 @pytest.fixture
