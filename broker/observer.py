@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("jobfabric.broker")
 
-REMEMBERED_IDS = 100_000
+REMEMBERED_IDS = 100_000  # at least
 
 _decode_events = msgspec.json.Decoder(list[Event]).decode
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -62,7 +62,8 @@ class Observer:
         self._blocking: BlockingSubscription | None = None
         self._async: AsyncSubscription | None = None
         self._pending: deque[Event] = deque()  # the rest of the message that is not yet acknowledged
-        self._handed_out: OrderedDict[str, None] = OrderedDict()
+        self._handed_out: set[str] = set()
+        self._handed_out_earlier: set[str] = set()
         self._current: Event | None = None
         self._position: int | None = None
 
@@ -141,12 +142,12 @@ class Observer:
         pending, handed_out = self._pending, self._handed_out
         while pending:
             event = self._current = pending.popleft()
-            if event.id not in handed_out:
-                handed_out[event.id] = None
+            if event.id not in handed_out and event.id not in self._handed_out_earlier:
+                handed_out.add(event.id)
                 return event
         self._current = None
-        for _ in range(len(handed_out) - REMEMBERED_IDS):
-            handed_out.popitem(last=False)
+        if len(handed_out) >= REMEMBERED_IDS:
+            self._handed_out, self._handed_out_earlier = set(), handed_out
         return None
 
     def _unpack(self, message: HistoryMessage) -> None:
@@ -176,7 +177,7 @@ class Observer:
         """Whether the last message was handled to its end. If not it comes again, and must not pass for a repeat."""
         handled = failure is None and not self._pending
         if failure and self._current:
-            del self._handed_out[self._current.id]
+            self._handed_out.remove(self._current.id)
         self._pending.clear()
         self._current = None
         return handled

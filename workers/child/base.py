@@ -13,6 +13,7 @@ import threading
 import types
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import uvloop
@@ -127,7 +128,7 @@ class Child(ABC):
         data = self.orders.recv(READ_BYTES)
         if not data:
             return None
-        self.busy, self._ordered_at = True, local_now()
+        self.busy, self._ordered_at = True, monotonic()
         if self._listener_asleep:
             self._listener_asleep = False
             os.write(self._wake_writer, b"!")
@@ -254,7 +255,7 @@ class Child(ABC):
             while True:
                 pause = self.watch()
                 self._listener_asleep = True  # before looking, so that orders which arrive just now wake it
-                if self.busy or self._sender.waiting or local_now() < self._ordered_at + AWAKE_SECONDS:
+                if self.busy or self._sender.waiting or monotonic() < self._ordered_at + AWAKE_SECONDS:
                     self._listener_asleep = False
                 ready = poller.poll(None if self._listener_asleep else pause * 1000)
                 for descriptor, _ in ready:

@@ -2,9 +2,9 @@
 
 import socket
 import threading
+from time import monotonic
 
 from ..common.board import BUFFER_BYTES, SENT, WRITTEN, Board
-from ..common.clock import local_now
 from ..common.messages import Message, to_line
 
 FLUSH_SECONDS = 0.002
@@ -23,7 +23,7 @@ class Sender:
         self._flush_at = 0.0
 
     def send(self, message: Message, hold_until: float = 0.0) -> None:
-        """Goes out at once after a quiet moment, unless it is held, and otherwise with the next flush."""
+        """Goes out at once after a quiet moment, or else with the next flush. `hold_until` is a monotonic time."""
         line = to_line(message)
         size = len(line)
         with self._lock:
@@ -38,7 +38,7 @@ class Sender:
                 self._buffer[at : at + size] = line
                 self.waiting = at + size
             self._header[WRITTEN] = self._written = self._written + size
-            if hold_until < local_now() > self._flush_at:
+            if hold_until < monotonic() > self._flush_at:
                 self.flush()
 
     def flush(self) -> None:
@@ -47,4 +47,4 @@ class Sender:
                 self._connection.sendall(self._buffer[: self.waiting])
                 self._header[SENT] += self.waiting
                 self.waiting = 0
-                self._flush_at = local_now() + FLUSH_SECONDS
+                self._flush_at = monotonic() + FLUSH_SECONDS

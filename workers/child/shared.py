@@ -77,8 +77,8 @@ class SharedChild(Child):
         self._unstarted -= 1
         task, due = asyncio.current_task(), self._due
         assert task
-        slice_ends = local_now() + SLICE_SECONDS
-        while due and local_now() < slice_ends and not task.cancelling():
+        slice_ends = time.monotonic() + SLICE_SECONDS
+        while due and time.monotonic() < slice_ends and not task.cancelling():
             attempt = due.popleft()
             if not self.begin(attempt):
                 continue

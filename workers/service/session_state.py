@@ -70,7 +70,8 @@ class RepeatFilter:
     def admit(self, binding: int) -> bool:
         """True the first time that it is asked about a binding, and never again."""
         if binding > self.highest:
-            self._missing.update(range(self.highest + 1, binding))
+            if binding > self.highest + 1:
+                self._missing.update(range(self.highest + 1, binding))
             self.highest = binding
         elif binding in self._missing:
             self._missing.remove(binding)
