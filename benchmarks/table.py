@@ -90,7 +90,7 @@ ROWS = (
         "drain",
         "drain",
         10_000,
-        RATE,
+        (*RATE, "observed_per_s"),
         bounds("runs_per_s", 3, of="celery") + ahead("runs_per_s"),
         ("celery", "pgqueuer", "graphile"),
     ),

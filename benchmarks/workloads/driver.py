@@ -151,11 +151,15 @@ class Run:
         return {"ready_s": ready_s, "spare_s": round(spare, 1)}
 
     def history_complete(self, runs: int) -> float | None:
+        return self.history_stored(runs)
+
+    def history_stored(self, runs: int) -> float | None:
         """When this many runs had their final history rows, if the system writes any."""
         if self.peer.finished_sql is None:
             return None
         with self.sql() as sql:
-            self.require("the history", lambda: sql(self.peer.finished_sql) >= runs)
+            if not self.wait(lambda: sql(self.peer.finished_sql) >= runs, pause=0.01):
+                raise SystemExit("gave up waiting for the history")
             return time.time()
 
     def lateness(self, seconds: int) -> list[float]:
@@ -199,7 +203,7 @@ class Run:
         self.setup()
         for _ in range(self.plan.options["drain_workers"]):
             self.spawn("worker")
-        complete = self.history_complete(n) if self.wait(lambda: self.count() >= n, pause=0.01) else None
+        complete = self.history_stored(n) if self.wait(lambda: self.count() >= n, pause=0.01) else None
         numbers, _, times = zip(*self.read(), strict=True)
         started = len(set(numbers))
         return {

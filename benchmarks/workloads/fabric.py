@@ -1,4 +1,4 @@
-"""Drives jobfabric as a user can: by its command, its clients and an observer. It knows nothing of the tables."""
+"""Drives jobfabric as a user can: by its command, its clients and an observer."""
 
 import contextlib
 import mmap
@@ -165,6 +165,11 @@ class Fabric(Run):
             return time.time()
         self.require("the history", lambda: self.succeeded()[1] >= runs)
         return self.succeeded()[0]
+
+    def drain(self) -> dict:
+        """Also the rate up to the observer's last event."""
+        result, first = super().drain(), min(began for _, _, began in self.read())
+        return result | {"observed_per_s": round(self.plan.n / (self.history_complete(self.plan.n) - first))}
 
     def apply(self) -> None:
         self.set_due()

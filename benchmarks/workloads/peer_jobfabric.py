@@ -24,6 +24,8 @@ PEER = common.Peer(
     ),
     lead=lambda plan: 2 + plan.n * (0.002 if plan.options["variant"] == "varied" else 0.0003),
     database=True,
+    # It is asked once all runs have begun, so all have finished when none is bound.
+    finished_sql="SELECT CASE WHEN max(session) IS NULL THEN 1e9 ELSE 0 END FROM live WHERE state <> 'waiting'",
 )
 
 if __name__ == "__main__":
