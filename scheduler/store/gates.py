@@ -35,19 +35,24 @@ class Line(NamedTuple):
 
 def _lines(on_postgresql: bool, _: Any = None) -> Any:
     """Steps from lane to lane through the index, so the cost does not grow with the length of a line."""
-    at_gate = f"FROM live WHERE {HELD_FOR_LOCK} AND gate = lines.gate"
-    first = f"{at_gate} AND lane = lines.lane ORDER BY ready_at, number LIMIT 1"
     given, keys = each_of("keys", on_postgresql)
+    some_held = f"(SELECT gate FROM live WHERE {HELD_FOR_LOCK} ORDER BY gate LIMIT 1) IS NOT NULL"
+
+    def first(of: str, condition: str) -> str:
+        """Joins the first run that is held and meets the condition."""
+        rows = f"FROM live WHERE {HELD_FOR_LOCK} AND {condition} ORDER BY lane, ready_at, number LIMIT 1"
+        selected = f"SELECT first.gate, first.lane, first.ready_at, first.number FROM {of}"
+        if on_postgresql:
+            return f"{selected}, LATERAL (SELECT gate, lane, ready_at, number {rows}) AS first"
+        return f"{selected} JOIN live AS first ON first.number = (SELECT number {rows})"
+
     return text(f"""
-        WITH RECURSIVE lines (gate, lane) AS (
-            SELECT gate, (SELECT lane {at_gate} ORDER BY lane LIMIT 1) FROM (SELECT value AS gate FROM {given}) AS lines
-            WHERE (SELECT gate FROM live WHERE {HELD_FOR_LOCK} ORDER BY gate LIMIT 1) IS NOT NULL
+        WITH RECURSIVE lines (gate, lane, ready_at, number) AS (
+            {first(given, "gate = value")} WHERE {some_held}
             UNION ALL
-            SELECT gate, (SELECT lane {at_gate} AND lane > lines.lane ORDER BY lane LIMIT 1)
-            FROM lines WHERE lane IS NOT NULL
+            {first("lines", "gate = lines.gate AND lane > lines.lane")}
         )
-        SELECT gate, lane, (SELECT ready_at {first}) AS ready_at, (SELECT number {first}) AS number
-        FROM lines WHERE lane IS NOT NULL
+        SELECT gate, lane, ready_at, number FROM lines
     """).bindparams(keys)
 
 
