@@ -79,7 +79,7 @@ class Reader:
             yield batch
 
     def _consume(self, channel: Channel, wanted: int) -> Iterator[list[Message]]:
-        tag = self.connection.subscribe(channel, self.queue, wanted)
+        self.connection.subscribe(channel, self.queue, wanted)
         began, count = time.monotonic(), 0
         while count < wanted:
             if batch := self.connection.receive(channel, wanted - count):
@@ -87,7 +87,7 @@ class Reader:
                 yield batch
             elif count or self._stopping() or not self._is_coming(time.monotonic() - began):
                 break
-        self.connection.call("basic_cancel", channel, consumer_tag=tag)
+        self.connection.unsubscribe()
         if batch := self.connection.receive(channel, seconds=0):
             yield batch
 

@@ -4,17 +4,21 @@ import contextlib
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pika.channel import Channel
 from pika.spec import Basic, BasicProperties
 
+from ....broker.topology import NOT_FOUND
 from ....workers import Fail
 from ..brokers import Broker, find_broker, refuse_own
 from .properties import ExactProperties
 from .transport import POLL_SECONDS, BrokerError, NotConfirmed, Refused, Transport
 
 _BATCH_BYTES = 8 * 2**20
+_LOOK_SECONDS = 2.0
+_MOST_MISSES = 3  # a quorum queue that is slow to answer, or is electing a leader, also shows no consumers
 
 
 class Message(NamedTuple):
@@ -29,6 +33,16 @@ class Depth(NamedTuple):
     consumers: int
 
 
+@dataclass
+class _Subscription:
+    channel: Channel
+    queue: str
+    is_stream: bool  # which counts no consumers, and keeps what it has delivered
+    tag: str
+    quiet_since: float = field(default_factory=time.monotonic)
+    misses: int = 0  # looks in a row at which the queue had no consumer, or messages that it did not deliver
+
+
 def connect(broker: str, tenant: str, stopping: Callable[[], bool] = lambda: False) -> "Connection":
     """Connect to `[brokers.NAME]`; `default` is the worker's own. Use the result in a `with` statement."""
     return Connection(find_broker(broker, tenant), stopping)
@@ -41,6 +55,7 @@ class Connection(Transport):
         super().__init__(broker, stopping)
         self._guard: Callable[[str], None] = refuse_own if guarded else lambda _: None
         self._inbox: deque[Message] = deque()
+        self._subscription: _Subscription | None = None
         self._publisher: Channel | None = None
         self._confirms = Confirms()
 
@@ -50,8 +65,8 @@ class Connection(Transport):
         answer = self.call("queue_declare", channel, queue=queue, passive=True)
         return Depth(answer.message_count, answer.consumer_count)
 
-    def subscribe(self, channel: Channel, queue: str, prefetch: int, arguments: dict[str, Any] | None = None) -> str:
-        """Start a consumer, whose messages `receive` gives, and return its tag."""
+    def subscribe(self, channel: Channel, queue: str, prefetch: int, arguments: dict[str, Any] | None = None) -> None:
+        """Start a consumer, whose messages `receive` gives. A connection has one at a time."""
         self._guard(queue)
 
         def deliver(channel: Channel, delivery: Basic.Deliver, properties: BasicProperties, body: bytes) -> None:
@@ -59,12 +74,20 @@ class Connection(Transport):
                 self._inbox.append(Message(body, properties, delivery, channel))
 
         def cancelled(_: object) -> None:
-            self._fault = BrokerError(f"queue {queue!r} on {self.broker} was deleted, or lost its node, while in use")
+            self._fault = self._dropped(queue)
 
         channel.add_on_cancel_callback(cancelled)
         self.call("basic_qos", channel, prefetch_count=prefetch)
         answer = self.call("basic_consume", channel, queue=queue, on_message_callback=deliver, arguments=arguments)
-        return str(answer.consumer_tag)
+        is_stream = "x-stream-offset" in (arguments or ())
+        self._subscription = _Subscription(channel, queue, is_stream, answer.consumer_tag)
+
+    def unsubscribe(self) -> None:
+        """End the consumer, and fail if its queue is gone. `receive` still gives what has arrived."""
+        if subscription := self._subscription:
+            self._look_at(subscription)
+            self._subscription = None
+            self.call("basic_cancel", subscription.channel, consumer_tag=subscription.tag)
 
     def receive(self, channel: Channel, wanted: int = 1, seconds: float = POLL_SECONDS) -> list[Message]:
         """What has arrived once there are `wanted` messages or some megabytes, or nothing new came for `seconds`."""
@@ -72,6 +95,7 @@ class Connection(Transport):
         size, deadline = 0, time.monotonic() + seconds
         while True:
             self._check(channel)
+            self._watch_subscription()
             if self._inbox:
                 deadline = time.monotonic() + seconds
                 size += sum(len(message.body) for message in self._inbox)
@@ -88,10 +112,10 @@ class Connection(Transport):
         queue's delivery limit. So keep `prefetch` small where a message takes long.
         """
         channel = self.open_channel()
-        tag = self.subscribe(channel, queue, prefetch)
+        self.subscribe(channel, queue, prefetch)
         while not stopping():
             yield from self.receive(channel)
-        self.call("basic_cancel", channel, consumer_tag=tag)
+        self.unsubscribe()
         yield from self.receive(channel)
 
     def get(self, channel: Channel, queue: str) -> Message | None:
@@ -146,6 +170,35 @@ class Connection(Transport):
                     self.close_channel(self._publisher)
             self._publisher, self._confirms = None, Confirms()
             raise NotConfirmed(problem, accepted)
+
+    def _watch_subscription(self) -> None:
+        if not (subscription := self._subscription):
+            return
+        if self._inbox:
+            subscription.quiet_since, subscription.misses = time.monotonic(), 0
+        elif time.monotonic() - subscription.quiet_since >= _LOOK_SECONDS:
+            self._look_at(subscription)
+
+    def _look_at(self, subscription: _Subscription) -> None:
+        """With a node down, RabbitMQ 3.10 may send no cancel for a deleted quorum queue.
+
+        If someone has declared the queue again since, it has no consumer. Or, if that was at once and even on
+        one node, it counts this consumer but nothing reaches it, so messages pile up.
+        """
+        try:
+            waiting, consumers = self.depth(subscription.queue, subscription.channel)
+        except Refused as refusal:
+            if refusal.code != NOT_FOUND:
+                raise
+            raise self._dropped(subscription.queue) from None
+        subscription.quiet_since = time.monotonic()
+        missed = not subscription.is_stream and (waiting or not consumers)
+        subscription.misses = subscription.misses + 1 if missed else 0
+        if subscription.misses >= _MOST_MISSES:
+            raise self._dropped(subscription.queue)
+
+    def _dropped(self, queue: str) -> BrokerError:
+        return BrokerError(f"queue {queue!r} on {self.broker} was deleted, or lost its node, while in use")
 
     def _is_readable(self, properties: BasicProperties) -> bool:
         """If not, the job fails and the message stays in its queue."""
