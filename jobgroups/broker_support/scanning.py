@@ -97,6 +97,9 @@ class _Pass:
             remaining = self._recount(remaining - len(verdicts), verdicts)
             self._ctx.progress(1 - remaining / depth)
         for channel in self._channels:
+            # Fails if the broker has closed it, as after `consumer_timeout`. Its messages were then read twice, in
+            # place of the last ones.
+            self._source.depth(self._reader.queue, channel)
             self._source.close_channel(channel)
         if self._error:
             self._ctx.log.error("%s: the pass ended early, after %d messages", self._reader.queue, self._tally.selected)
@@ -168,6 +171,8 @@ class _Pass:
     def _recount(self, remaining: int, verdicts: list[bool]) -> int:
         """How many of the first messages are still to come. Expired ones count until they reach the head."""
         depth = self._source.depth(self._reader.queue, self._channels[-1]).messages
+        if self._tail and not depth and verdicts and remaining > 0:
+            return remaining  # a quorum queue that is slow to answer also says 0, so only an empty round proves it
         there = depth - self._put_back
         if not self._tail and len(self._channels) * ROUND_MESSAGES > MAX_HELD and min(remaining, there) > 0:
             self._error = Fail(f"{self._reader.queue!r} has over {MAX_HELD:,} messages that stay; shorten it first")

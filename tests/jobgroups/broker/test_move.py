@@ -7,7 +7,8 @@ from decimal import Decimal
 import pika
 import pytest
 
-from jobfabric.jobgroups.broker_support.reading import ROUND_MESSAGES
+from jobfabric.jobgroups.broker_support.queues.connection import Connection, Depth
+from jobfabric.jobgroups.broker_support.reading import ROUND_MESSAGES, Reader
 from jobfabric.jobgroups.queue_manager import move
 from jobfabric.workers.testing import run_job
 from tests.support.services import with_path
@@ -254,3 +255,35 @@ def test_a_message_that_pika_cannot_decode_is_not_discarded(here, monkeypatch):
         eventually(lambda: here.depth("in"))
     assert "nest too deeply" in failure(move, source="in", target="out")
     eventually(lambda: here.depth("in") == 1)
+
+
+def test_a_quorum_queue_that_is_slow_to_tell_its_length_is_still_read_to_the_end(here, monkeypatch):
+    prepare(here, "quorum", 300)
+    depth, slow = Connection.depth, []
+
+    def slow_after_the_first_round(self, queue, channel=None):
+        answer = depth(self, queue, channel)
+        if queue == "in" and answer.messages == 250 and len(slow) < 2:
+            slow.append(answer)
+            return Depth(0, 0)
+        return answer
+
+    monkeypatch.setattr(Connection, "depth", slow_after_the_first_round)
+    assert succeed(move, source="in", target="out", selector="odd")["moved"] == 150
+    assert here.numbers("in") == list(range(0, 300, 2))
+
+
+def test_a_pass_fails_if_the_broker_takes_back_the_messages_that_it_holds(here, monkeypatch):
+    prepare(here, "classic", 300)
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.scanning.ROUND_MESSAGES", 50)
+    take, channels = Reader.take, []
+
+    def losing_the_first_channel(self, channel, most):
+        channels.append(channel)
+        if len(channels) == 2:
+            channels[0].basic_ack(10**6)  # the broker closes the channel for this, as for its consumer timeout
+            eventually(lambda: self.connection.keep_alive() or channels[0].is_closed, interval=0.005)
+        return take(self, channel, most)
+
+    monkeypatch.setattr(Reader, "take", losing_the_first_channel)
+    assert "PRECONDITION_FAILED" in failure(move, source="in", target="out", selector="n >= 290")
