@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from ..workers import Context, JobGroup
-from .broker_support.brokers import OWN_BROKER, QueueName
+from ..workers import Context, Fail, JobGroup
+from .broker_support.brokers import OWN_BROKER, QueueName, find_broker
 from .broker_support.links import LinkTable, Shovel
 from .broker_support.management import Record
 from .support.configuration import named
@@ -34,8 +34,12 @@ class _Bridge(Shovel):
         super().__init__(ctx, "amqp-bridge", name, self._table)
 
     def ends(self) -> Record:
-        source = self.queue_end("src", self._table.source_broker, self._table.source)
-        return source | self.queue_end("dest", self._table.target_broker, self._table.target)
+        table = self._table
+        here, there = (find_broker(name, self.ctx.tenant) for name in (table.source_broker, table.target_broker))
+        if table.source == table.target and here.url == there.url:
+            raise Fail(f"{here} and {there} have one URL, so the source and the target are one queue; correct either")
+        source = self.queue_end("src", table.source_broker, table.source)
+        return source | self.queue_end("dest", table.target_broker, table.target)
 
 
 @amqp_bridge.job(window=True)

@@ -5,13 +5,16 @@ keeps every message does the work, and a policy that lasts for that pass says wh
 """
 
 import re
+import time
 
-from ...workers import Context
+from ...workers import Context, Fail
 from ..support.selector import Selector
 from .brokers import own_name
 from .management import Management, Record
 from .queues import Connection
 from .scanning import scan
+
+_ARRIVAL_SECONDS = 5.0
 
 
 def reason_to_leave(connection: Connection, management: Management, queue: Record) -> str | None:
@@ -31,16 +34,28 @@ def expire_into(
     ctx: Context, connection: Connection, management: Management, queue: Record, dead_letter_queue: str
 ) -> int:
     name = queue["name"]
-    connection.depth(dead_letter_queue)  # the broker would drop what it cannot dead-letter
+    before = connection.depth(dead_letter_queue)  # the broker would drop what it cannot dead-letter
     if _has(management, queue, "dead-letter-exchange"):
         ctx.log.warning("%s has a dead-letter exchange of its own; its expired messages go there", name)
         return expire(ctx, connection, queue)
     route = {"dead-letter-exchange": "", "dead-letter-routing-key": dead_letter_queue}
     try:
         management.overlay(_policy_name(queue), "queues", name, management.policy_of(queue), route)
-        return expire(ctx, connection, queue)
+        expired = expire(ctx, connection, queue)
     finally:
         management.delete("policies", _policy_name(queue))
+    # Dead-lettering is unconfirmed. Only the queue's length tells, and only while no one takes from it.
+    after = connection.depth(dead_letter_queue)
+    if not (before.consumers or after.consumers) and _rejects_when_full(management, dead_letter_queue):
+        deadline = time.monotonic() + _ARRIVAL_SECONDS
+        while (arrived := connection.depth(dead_letter_queue).messages - before.messages) < expired:
+            if time.monotonic() > deadline:
+                raise Fail(
+                    f"{expired} messages expired, but {dead_letter_queue!r} grew by {max(0, arrived)}; "
+                    "the broker drops what a full dead-letter queue rejects, so make room in it"
+                )
+            time.sleep(0.05)
+    return expired
 
 
 def remove_stale_policy(management: Management, queue: Record) -> Record:
@@ -53,6 +68,12 @@ def remove_stale_policy(management: Management, queue: Record) -> Record:
 
 def _policy_name(queue: Record) -> str:
     return own_name("cleanup", queue["name"])
+
+
+def _rejects_when_full(management: Management, name: str) -> bool:
+    queue = management.find("queues", name)
+    overflow = queue["arguments"].get("x-overflow") or management.policy_of(queue)["definition"].get("overflow")
+    return overflow in ("reject-publish", "reject-publish-dlx")
 
 
 def _has_time_to_live(management: Management, queue: Record) -> bool:

@@ -8,11 +8,12 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from ...broker.topology import NOT_FOUND
 from ...workers import Context, Fail
 from ..support.fields import Duration
 from .brokers import OWN_BROKER, OWN_PREFIX, Broker, find_broker
 from .management import Management, Record, without_logins
-from .queues import BrokerError, Connection
+from .queues import BrokerError, Connection, Refused
 
 _WATCH_SECONDS = 5.0
 
@@ -33,6 +34,7 @@ class Link(ABC):
         self.name = f"{OWN_PREFIX}{kind}.{ctx.tenant}.{name}"
         self.broker = find_broker(table.broker, ctx.tenant)
         self._connect_within = table.connect_within.total_seconds()
+        self._loss: str | None = None
 
     @abstractmethod
     def create(self, management: Management) -> None:
@@ -44,6 +46,10 @@ class Link(ABC):
     @abstractmethod
     def state_in(self, record: Record) -> str | None:
         """The state, if this record of the broker's list is about this link."""
+
+    def missing_end(self) -> str | None:
+        """What is gone, if the link would run on without it."""
+        return None
 
     def hold_open(self) -> str:
         """Run the link until the window closes."""
@@ -59,6 +65,8 @@ class Link(ABC):
                     self.remove(management)
                 except BrokerError as error:
                     self.ctx.log.warning("the link stays until the broker answers again: %s", error)
+        if self._loss:
+            raise Fail(f"{self.name} ran while one of its queues was gone, so messages may be lost: {self._loss}")
         if state != "running":
             raise Fail(f"{self.name} was not running when the window closed ({state}), so messages may still wait")
         return f"{self.name} was open"
@@ -98,7 +106,7 @@ class Link(ABC):
         last: str | None = "running"
         while not self.ctx.wait_for_stop(_WATCH_SECONDS):
             try:
-                state = self._state(management)
+                state = self._look(management)
                 if state is None:
                     # The worker that had this window before may have closed the link late.
                     self.create(management)
@@ -107,7 +115,16 @@ class Link(ABC):
             if state != last:
                 self.ctx.log.warning("%s is %s", self.name, state or "gone, and was set up again")
                 last = state
-        return last if last == "running" else self._state(management) or "gone"
+        return self._look(management) or "gone"
+
+    def _look(self, management: Management) -> str | None:
+        """Give the state. A link that has lost an end is removed, and set up again once that end is back."""
+        state = self._state(management)
+        if state == "running" and (missing := self.missing_end()):
+            self._loss = missing
+            self.remove(management)
+            return f"stopped: {missing}"
+        return state
 
 
 class Shovel(Link):
@@ -116,7 +133,17 @@ class Shovel(Link):
 
     @abstractmethod
     def ends(self) -> Record:
-        """The `src-` and `dest-` keys of the shovel's definition."""
+        """The `src-` and `dest-` keys of the shovel's definition. Fails if a queue is missing."""
+
+    def missing_end(self) -> str | None:
+        """A shovel whose target is deleted goes on running, and throws away every message that it takes."""
+        try:
+            self.ends()
+        except Refused as refusal:
+            return str(refusal) if refusal.code == NOT_FOUND else None
+        except BrokerError:  # that the worker cannot reach a broker says nothing of the shovel
+            return None
+        return None
 
     def queue_end(self, side: str, broker_name: str, queue: str) -> Record:
         broker = find_broker(broker_name, self.ctx.tenant)

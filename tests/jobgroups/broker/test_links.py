@@ -37,7 +37,7 @@ def test_on_close_removes_what_a_dead_worker_left_and_can_be_repeated(here, ther
         assert here.list("parameters/shovel") == []
 
 
-def test_a_window_outlasts_trouble_and_sets_its_link_up_again(here, there, configure, monkeypatch):
+def test_a_bridge_waits_for_a_deleted_target_and_ends_as_failed(here, there, configure, monkeypatch):
     monkeypatch.setattr("jobfabric.jobgroups.broker_support.links._WATCH_SECONDS", 0.05)
     configure(BRIDGE)
     here.declare("in")
@@ -45,11 +45,35 @@ def test_a_window_outlasts_trouble_and_sets_its_link_up_again(here, there, confi
     with Running(amqp_bridge.bridge, "orders") as running:
         running.until(lambda: "is running" in running.log)
         there.channel.queue_delete("out")
-        here.http.delete(f"parameters/shovel/{here.name}/jobfabric.amqp-bridge.default.orders").raise_for_status()
         running.until(lambda: "no queue 'out'" in running.log)
-        there.declare("out")
+        assert here.list("parameters/shovel") == []
+        eventually(lambda: here.channel.queue_declare("in", passive=True).method.consumer_count == 0)
         here.send("in", 1)
+        there.declare("out")
         assert there.numbers("out", 1) == [1]
+    assert "messages may be lost" in running.run.stack
+
+
+@pytest.mark.parametrize(("deleted", "reason"), [("target", "may be lost"), ("shovel", "was not running")])
+def test_a_window_looks_at_its_link_once_more_as_it_closes(here, there, configure, deleted, reason):
+    configure(BRIDGE)
+    here.declare("in")
+    there.declare("out")
+    with Running(amqp_bridge.bridge, "orders") as running:
+        running.until(lambda: "is running" in running.log)
+        if deleted == "target":
+            there.channel.queue_delete("out")
+        else:
+            here.http.delete(f"parameters/shovel/{here.name}/jobfabric.amqp-bridge.default.orders").raise_for_status()
+            eventually(lambda: not here.list("shovels"))
+    assert reason in (running.run.stack or "")
+
+
+def test_a_bridge_from_a_queue_to_itself_is_refused_under_any_name(here, configure):
+    configure(f'[brokers.there]\nurl = "{here.url}"')
+    configure(BRIDGE.replace('"out"', '"in"'))
+    here.declare("in")
+    assert "are one queue" in (run_job(amqp_bridge.bridge, {"name": "orders"}, max_runtime=2).reason or "")
 
 
 def test_a_window_that_closes_before_its_link_has_run_fails(here, there, configure):

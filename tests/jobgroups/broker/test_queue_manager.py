@@ -156,6 +156,16 @@ def test_cleanup_dlq_moves_expired_messages_and_restores_the_policy(here, kind):
     assert [policy["name"] for policy in here.list("policies")] == ["mine"]
 
 
+def test_cleanup_dlq_fails_if_a_full_dead_letter_queue_drops_messages(here, monkeypatch):
+    here.declare("q")
+    here.declare("dead", max_length=3, overflow="reject-publish")
+    fill_with_expired(here, "q", live=2)
+    assert succeed(cleanup_dlq, pattern="q", dead_letter_queue="dead")["expired"] == 2
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.expiry._ARRIVAL_SECONDS", 0.05)
+    fill_with_expired(here, "q", live=2)
+    assert "2 messages expired, but 'dead' grew by" in failure(cleanup_dlq, pattern="q", dead_letter_queue="dead")
+
+
 def test_cleanup_dlq_respects_a_queues_own_dead_letter_route(here):
     here.declare("q", dead_letter_exchange="", dead_letter_routing_key="own")
     here.declare("own")
