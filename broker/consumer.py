@@ -96,6 +96,7 @@ class Consumer:
         self._bound_at = 0.0
         self._expected_since: float | None = None
         self._heard = False  # a delivery came since the last check
+        self._busy_at = 0.0
         self._most_consumers = 1  # that the queue has had since this one began
         self._keeper: asyncio.Task[None] | None = None
         self._stopped = False
@@ -144,6 +145,7 @@ class Consumer:
         if lost.is_set():  # what was admitted and bound is not this connection
             raise BusError("not connected to the broker")
         self._interruptions, self._most_consumers = [lost, channel.closed, cancelled], 1
+        self._busy_at = time.monotonic()
         self._acknowledgements = acknowledgements = Acknowledgements(channel, setup.prefetch or 0)
 
         def deliver(_: object, method: Any, properties: BasicProperties, body: bytes) -> None:
@@ -186,8 +188,8 @@ class Consumer:
     async def _may_be_dropped(self) -> bool:
         """Whether the queue may have lost this consumer. Asking writes nothing on the broker.
 
-        RabbitMQ 3.10 may send no cancel for a quorum queue that is deleted while a node is down. If someone has
-        declared the queue again since, the only sign is that it has fewer consumers than it had.
+        RabbitMQ 3.10 may send no cancel for a quorum queue that is deleted. If someone has declared the queue again
+        since, it may have fewer consumers than it had. Or it counts this one and gives it nothing, with no sign at all.
         """
         setup = self._setup()
         if setup.exclusive:
@@ -201,7 +203,10 @@ class Consumer:
         # harm then, as long as this one is idle.
         busy = self._heard or (self._acknowledgements and self._acknowledgements.outstanding)
         self._heard, self._most_consumers = False, max(self._most_consumers, queue.consumer_count)
-        return not busy and queue.consumer_count < self._most_consumers
+        if busy:
+            self._busy_at = time.monotonic()
+            return False
+        return queue.consumer_count < self._most_consumers or time.monotonic() - self._busy_at >= REBIND_SECONDS
 
     async def _may_be_unbound(self) -> bool:
         now = time.monotonic()

@@ -133,6 +133,22 @@ async def test_a_consumer_that_is_not_told_of_a_deletion_comes_back(
             await eventually_async(heard, interval=0.05)
 
 
+async def test_a_consumer_comes_back_when_its_quorum_queue_is_replaced_at_once(broker_url, calls, monkeypatch):
+    async def heard():
+        with contextlib.suppress(BusError):
+            await bus.send_report(b"")
+        return reports
+
+    reports = []
+    async with open_bus(f"{broker_url},{broker_url}") as bus:
+        await bus.consume_reports(reports.append)
+        with plain_channel(broker_url) as channel:
+            channel.queue_delete(topology.REPORTS)
+            channel.queue_declare(topology.REPORTS, durable=True, arguments=topology.queue_type_arguments(True))
+        monkeypatch.setattr("jobfabric.broker.consumer.REBIND_SECONDS", 0.3)
+        await eventually_async(heard, interval=0.05)
+
+
 async def test_a_consumer_that_holds_a_message_is_not_disturbed_when_another_leaves(broker_url, calls):
     reports = []
     async with open_bus(broker_url) as staying:
