@@ -111,7 +111,8 @@ def unless_empty(indexed: Select[Any]) -> ColumnElement[bool]:
 
     The parameter `few` turns it off, since an index with many dead rows takes longer than `FEW_KEYS` lookups.
     """
-    return bindparam("few", type_=Boolean) | indexed.limit(1).correlate(None).scalar_subquery().is_not(None)
+    first = indexed.with_only_columns(true(), maintain_column_froms=True)  # its own column may be null
+    return bindparam("few", type_=Boolean) | first.limit(1).correlate(None).scalar_subquery().is_not(None)
 
 
 def first_value(column: ColumnElement[Any], *, highest: bool = False) -> Select[Any]:

@@ -1,10 +1,13 @@
 """A large turn keeps the runs that it binds, and asks about gates before it stores outcomes. Neither may show."""
 
+import asyncio
+
+import psycopg
 import pytest
 
 from jobfabric.broker.messages import JobSpec
 from jobfabric.scheduler import Request
-from jobfabric.scheduler.store import just_bound
+from jobfabric.scheduler.store import bulk, just_bound
 from tests.scheduler.scripted import TEN
 
 COUNT = just_bound.FEWEST_RUNS + 1
@@ -45,6 +48,19 @@ async def test_a_run_that_was_stopped_meanwhile_is_not_tried_again(scripted):
 
 
 @on_postgresql
+async def test_a_change_counts_that_is_committed_while_the_turn_waits_for_its_row(scripted, setup):
+    worker, ids = await bound_in_one_turn(scripted, retries=1)
+    waited_for = "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    with psycopg.connect(setup.database_url) as other:
+        other.execute("UPDATE live SET state = 'stopping' WHERE id = %s", [ids[7]])
+        ending = asyncio.create_task(worker.end(worker.starts[7], "failed"))
+        while not other.execute(waited_for).rowcount and not ending.done():
+            await asyncio.sleep(0.002)
+    await ending
+    assert [run.state for run in await scripted.runs() if run.id == ids[7]] == ["failed"]
+
+
+@on_postgresql
 async def test_each_outcome_is_stored_once_however_the_reports_are_cut(scripted):
     worker, _ = await bound_in_one_turn(scripted)
     for start in worker.starts[:2] * 2:
@@ -74,3 +90,15 @@ async def test_the_run_that_takes_over_a_place_is_told_of_the_success_that_freed
     await scripted.go_to(TEN + 3)
     await worker.end_all()
     assert [start.last_success for start in worker.starts] == [None, TEN]
+
+
+async def test_many_successes_free_their_queued_runs_also_while_a_run_of_no_schedule_waits(scripted):
+    worker = await scripted.worker(slots=1000)
+    first = await scripted.admin.enqueue([Request("g/j", delay=600)])
+    await scripted.admin.enqueue([Request("g/j", after=tuple(first))])
+    keys = {"job": "g/j", "when": "at 10:00:00, 10:00:01", "overlap": "queue"}
+    await scripted.admin.apply({"schedules": {f"s{n}": keys for n in range(bulk.FEW_KEYS)}}, "file")
+    await scripted.go_to(TEN + 1.5)
+    await worker.end_all()
+    await scripted.settle()
+    assert [start.planned_at for start in worker.held.values()] == [TEN + 1] * bulk.FEW_KEYS
