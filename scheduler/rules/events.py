@@ -11,9 +11,8 @@ from .states import STARTING
 
 MAX_EVENT_RESULT_CHARS = 1000
 
-as_datetime = lru_cache(maxsize=64)(
-    partial(datetime.fromtimestamp, tz=UTC)
-)  # a batch has few planned times, and starts at once
+# The runs of a batch have few planned times, and are bound at one instant.
+as_datetime = lru_cache(maxsize=64)(partial(datetime.fromtimestamp, tz=UTC))
 _from_timestamp = datetime.fromtimestamp
 _encode_lines = msgspec.json.Encoder().encode_lines
 

@@ -30,7 +30,7 @@ RATE_AHEAD = 0.05  # a start travels this long before its rate allows it, and th
 PLENTY = 2**31
 MAX_VALUE_CHARS = 80
 _ALONE = "!"  # in a run's `gates`, marks one that lets only one through
-_ALLOTTED = "#"  # and begins a last line that names its allotment
+_ALLOTTED = "#"  # there, begins a last line with the session, number and places of its allotment
 RUNS_PER_PLACE = 5  # in an allotment
 
 _read_params = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -177,7 +177,7 @@ def allot(placed: Sequence[Run], behind: Iterable[Run]) -> None:
 
 @lru_cache(maxsize=64)
 def allotment(text: str) -> tuple[int, int] | None:
-    """Its number within its session, and its places."""
+    """Of a run with these `gates`: its allotment's number within the session, and the places that it has."""
     last = text.rpartition("\n")[2].split()
     return (int(last[2]), int(last[3])) if last[0] == _ALLOTTED else None
 
@@ -198,8 +198,8 @@ class Ledger:
 
     now: float
     under_way: Counter[str] = field(default_factory=Counter)
-    kept: dict[str, int] = field(default_factory=dict)  # by the lost attempt of this run
     queued: Counter[str] = field(default_factory=Counter)  # further attempts, that wait in allotments
+    kept: dict[str, int] = field(default_factory=dict)  # by the lost attempt of this run
     started: dict[str, float] = field(default_factory=dict)  # the latest start, had all been evenly spaced
 
     def count(self, gates: str, attempts: int) -> None:

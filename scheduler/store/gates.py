@@ -108,7 +108,7 @@ def _lock(tx: Tx, buckets: list[int]) -> None:
 
 
 def ask_ledger(tx: Tx, rated: Iterable[str], without: Iterable[Run] = ()) -> Later[Ledger]:
-    """`rated` are the keys of the gates that may have a rate. It leaves out the bound runs in `without`."""
+    """`rated` are the keys of the gates that may have a rate. It leaves out `without`, which are stored as bound."""
     under_way, kept, started = tx.ask(_UNDER_WAY), kept_locks.ask(tx), tx.ask(_STARTED, keys=list(rated))
 
     def ledger() -> Ledger:

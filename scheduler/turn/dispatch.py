@@ -55,7 +55,10 @@ class _Served(NamedTuple):
 
 
 class Dispatch:
-    """One turn's dispatch. Making it asks for the runs that are next, and for the sessions that have room for them."""
+    """One turn's dispatch. Making it asks for the runs that are next, and for the sessions that have room for them.
+
+    `bind` calls `ask_gates`, unless the turn has done so ahead of its writes.
+    """
 
     def __init__(
         self,
@@ -66,7 +69,7 @@ class Dispatch:
         in_hand: Collection[int],
     ) -> None:
         """`locked` are the sessions that the turn has, and `in_hand` the runs that it has read."""
-        self.bound: list[Run] = []
+        self.bound: list[Run] = []  # by `bind`
         self._chosen: _Chosen | None = None
         self._turn, self._queues, self._locked, self._in_hand = turn, queues, locked, in_hand
         self._heads = dict(queues.heads if scanned is None else scanned) if queues else {}

@@ -35,8 +35,10 @@ class Reading(NamedTuple):
 
 
 class Gatekeeper:
-    """Its calls come in this order: `to_read`, `ask`, then `admit` and `let_through` for each run, then `finish`.
-    Before that, `wake_firsts` may give further runs to admit.
+    """Its calls come in this order: `to_read` and `ask`; for each lane `begin`, then `admit` and `let_through` for its
+    runs; `wake_firsts`, which may give further runs to admit; `finish`; and after the commit `readings`.
+
+    The runs that wait in an allotment are admitted, but not let through, since they take no place of their own.
 
     A gate's line moves because each run that leaves it, or leaves the gate, has the next ones try again. Where only a
     rate is in the way, the first in line has a time at which it does so by itself.
@@ -89,7 +91,7 @@ class Gatekeeper:
         return lane in self._rules and rules.can_be_allotted(self._rules[lane])
 
     def to_read(self, lane: str, claimed: int, ending: int, allotting: bool) -> int:
-        """`ending` attempts at most give up their places in this turn."""
+        """`ending` attempts at most give up their places in this turn. `allotting`: a claimant takes allotments."""
         if lane not in self._rules and lane not in self._before:
             return claimed
         at_most, held, places, queued = self._before.get(lane) or self._reading(lane)

@@ -33,7 +33,11 @@ class Unsent(NamedTuple):
 
 
 class Reports:
-    """One turn's reports. Making it asks the questions of the first round trip, and `hear` those of the second."""
+    """One turn's reports. Making it asks the questions of the first round trip, and `hear` those of the second.
+
+    Then `apply` changes the runs in memory, and `store` writes them. Until that has returned, a run may be a copy that
+    is out of date, in which case the turn is taken again.
+    """
 
     def __init__(self, turn: Turn, heard: Sequence[Heard], just_bound: JustBound) -> None:
         tx, self._turn, self._heard, self._just_bound = turn.tx, turn, heard, just_bound
@@ -49,7 +53,7 @@ class Reports:
             for items in (each.report.updates, each.report.logs, each.report.enqueues)
             for item in items
         }
-        self.runs = just_bound.take(self._named)  # and all that are read, so that none is changed in two copies
+        self.runs = just_bound.take(self._named)  # all that are read join these, so that none is in hand twice
         self._unfinished = runs.ask_unfinished(tx, self._named - self.runs.keys())
         beating = {each.report.session for each in heard if each.report.held is not None}
         self._bindings = {id_: sessions.ask_bindings(tx, id_) for id_ in beating}
@@ -149,7 +153,10 @@ class Reports:
         return apply_updates(self._turn, self._accepted, self.runs)
 
     def plain_endings(self, applied: Applied) -> list[Run] | None:
-        """The runs that have ended, if that is all that these reports change for the runs that wait."""
+        """The runs that have ended, or None if these reports change anything else for the runs that wait.
+
+        Dispatch then looks at no gates but theirs. So whatever else may free a gate, or join a line, belongs here.
+        """
         leaving = any(last.state == "left" for last in self._latest.values())
         making = any(each.report.enqueues or each.report.batch for each in self._accepted)
         if leaving or making or self._back or self._kept.get():

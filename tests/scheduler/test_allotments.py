@@ -5,9 +5,10 @@ from collections import Counter
 
 import pytest
 
-from jobfabric.broker.messages import JobSpec
+from jobfabric.broker.messages import JobSpec, Update
 from jobfabric.config.limits import Limit
 from jobfabric.scheduler import Request
+from jobfabric.scheduler.store.tables import SYSTEM_TENANT
 from jobfabric.scheduler.views import Reader
 from tests.scheduler.office import embedded
 
@@ -88,3 +89,28 @@ async def test_the_limit_and_the_locks_hold_whatever_happens(scripted, seed):
     assert set(await scripted.states()) <= {"succeeded", "failed"}
     assert any(start.allotment for worker in workers[:2] for start in worker.starts)
     assert not any(start.allotment for start in workers[2].starts)
+
+
+@embedded
+async def test_a_lowered_limit_lets_none_start_until_an_allotment_has_shrunk_below_it(scripted):
+    worker = await instant_worker(scripted, concurrency=2)
+    ids = await scripted.admin.enqueue([Request("g/j")] * 12)
+    await scripted.settle()
+    await scripted.operator(SYSTEM_TENANT).set_limit("g/j", concurrency=1)
+    for start in worker.starts[:9]:
+        await worker.end(start)
+    assert worker.ids == ids[9:10]
+    await worker.end_all()
+    assert (worker.ids, worker.only.allotment) == (ids[10:11], None)
+
+
+@embedded
+async def test_the_runs_of_a_worker_that_leaves_go_to_another_in_order_under_a_new_allotment(scripted):
+    first = await instant_worker(scripted, concurrency=2)
+    ids = await scripted.admin.enqueue([Request("g/j")] * 12)
+    await scripted.settle()
+    second, ended = await instant_worker(scripted, concurrency=2), first.starts[0]
+    first.alive = False
+    await first.report(Update(ended.run, ended.binding, "succeeded", scripted.now, scripted.now), state="left", held=[])
+    await scripted.settle()
+    assert (second.ids, most_at_once(second)) == (ids[1:11], 2)

@@ -23,7 +23,8 @@ class Allotments:
 
     def enter(self, assignment: Assignment, allotment: tuple[int, int]) -> bool:
         """Tell whether it has a place. If not, a `leave` gives it one later."""
-        own, (_, places) = self._open.get(allotment) or self._open.setdefault(allotment, _Allotment()), allotment
+        _, places = allotment
+        own = self._open.get(allotment) or self._open.setdefault(allotment, _Allotment())
         if len(own.placed) >= places:
             own.queued.append(assignment)
             return False

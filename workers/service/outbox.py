@@ -10,7 +10,7 @@ from ...broker.messages import Enqueue, LogPart, Lookup, Report, Update, encode
 MAX_IN_FLIGHT = 4  # reports
 REPORT_SIZE = 512 * 1024  # in characters, each of which JSON may spell in six bytes
 BULKY_ITEMS = 1000  # updates or records that are worth a report, whatever else is in flight
-MANY_ATTEMPTS = 50
+MANY_ATTEMPTS = 50  # a batch, whose first outcome waits for more, and whose last goes out at once
 ITEM_SIZE = 128  # for the keys and numbers of an update or record
 LOG_PART_SIZE = 8 * 1024
 BACKLOG_SIZE = 32 * 1024 * 1024  # beyond which the worker claims nothing
@@ -53,7 +53,7 @@ class Outbox:
 
     @property
     def bulky(self) -> bool:
-        enough = BULKY_ITEMS if self.unfinished else MANY_ATTEMPTS  # then nothing would be gained by waiting
+        enough = BULKY_ITEMS if self.unfinished else MANY_ATTEMPTS  # with none to come, waiting would gain nothing
         return len(self._updates) >= enough or self._records_size >= BULKY_ITEMS * ITEM_SIZE
 
     @property
