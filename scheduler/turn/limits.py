@@ -14,6 +14,7 @@ from ..rules import transitions
 from ..rules.gates import LOCK, PLENTY, RUNS_PER_PLACE, Gate, Ledger, Override, Rule
 from ..rules.lanes import Head, Taker, read_lane
 from ..rules.run import Run
+from ..rules.states import WAITING
 from ..store import audit, gates, runs, waiting
 from ..store.gates import Line
 from ..store.tables import SYSTEM_TENANT
@@ -53,6 +54,7 @@ class Gatekeeper:
         self._lane_gates: dict[str, list[Gate]] = {}  # those that hold for a lane as a whole
         self.look_at(takers)
         self._ledger = Ledger(turn.tx.now)
+        self._gated: dict[str, list[Run]] = {}  # by lane, the chosen runs that have gates
         self._gates: dict[int, list[Gate]] = {}  # by run
         self._lines: dict[str, list[Line]] = {}
         self._unlocked: set[str] = set()
@@ -117,7 +119,7 @@ class Gatekeeper:
         The `unwritten` runs have ended, though the store still has them as under way.
         """
         tx, self._unlocked = self._turn.tx, unlocked
-        gated = {
+        self._gated = gated = {
             lane: some
             for lane, own in found.items()
             if (
@@ -221,6 +223,19 @@ class Gatekeeper:
             return False
         alike = (other for other in rivals if _are_alike(other, lane) and self.room(other))
         return 0 < sum(bisect_left(rivals[other], _place(run)) for other in alike) >= self._ledger.room(gate)
+
+    def before_rivals(self, lane: str, own: Sequence[Run]) -> Sequence[Run]:
+        """Those of a lane's runs that came before all that other lanes have waiting for one of its limits."""
+        keys = {gate.key for gate in self._lane_gates[lane]}
+        rivals = [
+            _place(run)
+            for other, some in self._gated.items()
+            if other != lane and _are_alike(other, lane)
+            if any(gate.key in keys for gate in self._lane_gates.get(other, ()))
+            for run in some
+            if run.state == WAITING and not run.hold
+        ]
+        return own[: bisect_left(own, min(rivals), key=_place)] if rivals else own
 
     def _hold(self, lane: str, run: Run, gate: Gate) -> None:
         key, ledger = gate.key, self._ledger

@@ -86,7 +86,7 @@ class Binder:
                 continue
             served.append(run)
         if placeless and not mixed and keeper.can_be_allotted(lane) and not keeper.room(lane):
-            served += self._allot(lane, served, placeless)
+            served += self._allot(lane, served, keeper.before_rivals(lane, placeless))
         return served
 
     def _allot(self, lane: str, served: Sequence[Run], placeless: Iterable[Run]) -> list[Run]:

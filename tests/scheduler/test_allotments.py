@@ -114,3 +114,13 @@ async def test_the_runs_of_a_worker_that_leaves_go_to_another_in_order_under_a_n
     await first.report(Update(ended.run, ended.binding, "succeeded", scripted.now, scripted.now), state="left", held=[])
     await scripted.settle()
     assert (second.ids, most_at_once(second)) == (ids[1:11], 2)
+
+
+@embedded
+@pytest.mark.parametrize(("jobs", "bound"), [("jjjjkjjj", 4), ("kjjkjjj", 3), ("jkjkjk", 2)])
+async def test_an_allotment_ends_before_the_next_run_of_another_job_under_its_limit(scripted, jobs, bound):
+    shared = [Limit(concurrency=2, name="crm")]
+    worker = await instant_worker(scripted, JobSpec("j", limits=shared), JobSpec("k", limits=shared))
+    ids = await scripted.admin.enqueue([Request(f"g/{job}") for job in jobs])
+    await scripted.settle()
+    assert set(worker.ids) == set(ids[:bound])
