@@ -125,9 +125,10 @@ async def test_workers_and_observers_with_least_rights_wait_for_a_scheduler_and_
 
 
 def declined(url, act):
-    with plain_channel(url) as channel, pytest.raises(pika.exceptions.ChannelClosedByBroker) as refusal:
+    too_late = pika.exceptions.ChannelWrongStateError  # the refusal came between two calls, and pika dropped its code
+    with plain_channel(url) as channel, pytest.raises((pika.exceptions.ChannelClosedByBroker, too_late)) as refusal:
         act(channel)
-    return refusal.value.reply_code
+    return declined(url, act) if refusal.type is too_late else refusal.value.reply_code
 
 
 def publish(channel, exchange, **properties):

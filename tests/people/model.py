@@ -140,6 +140,13 @@ class Account:
             self.owed.pop(self.held, None)
         self.held = period
 
+    def pass_outage(self, until):
+        """A daily firing beyond a blackout stands in for its last one, if no scheduler was there to run that."""
+        spans_its_end, due = self.now < self.frozen_until, self.pass_time(until)
+        stands_in = spans_its_end and any(self.owed.get(period, 0) >= self.frozen_until for period in due)
+        if stands_in and self.timetable.kind == "daily" and self.catch_up == "latest" and self.held in due:
+            self.owed.pop(self.held, None)
+
     def owe(self, period, at=inf):
         self.owed[period] = max(at, self.owed.get(period, at))
         self.ever_owed.add(period)

@@ -82,7 +82,7 @@ class Story(RuleBasedStateMachine):
         await self.firm.fabric.settle()
         self.firm.fabric.now += BLINK
         for each in self.schedules.values():
-            each.account.pass_time(self.now)
+            each.account.pass_outage(self.now)
 
     # The jobs
 
