@@ -17,7 +17,7 @@ RETRY_SECONDS = 1.0
 MAX_REGISTER_SECONDS = 15.0
 ANSWER_SECONDS = 0.1  # that outcomes wait for the answer to the report before theirs
 GATHER_SECONDS = 0.025  # between reports, while the schedulers send work without waiting for them
-FIRST_OF_MANY_SECONDS = 0.004  # that an outcome waits for those of the attempts that came with it
+FIRST_OF_MANY_SECONDS = 0.004  # that an outcome waits for those of its batch, if a new claim is needed
 LINGER_SECONDS = 0.05  # for more logs and progress
 
 # As shares of the lease.
@@ -33,6 +33,7 @@ class Reporter:
         self.known = False  # to the schedulers, as far as we can tell; until then only the registration is sent
         self.number = 0  # of the latest report
         self.gathering = False  # the schedulers are not waiting for the next report
+        self.has_room = False  # the latest claim is good for many more starts
         self._bus = bus
         self._outbox = outbox
         self._lease = lease
@@ -117,7 +118,8 @@ class Reporter:
         else:
             gather = GATHER_SECONDS if self.gathering and not outbox.pressing else 0
             pause = ANSWER_SECONDS if outbox.awaits_answer else gather
-            least = FIRST_OF_MANY_SECONDS if outbox.unfinished >= MANY_ATTEMPTS and not outbox.pressing else 0
+            among_many = outbox.unfinished >= MANY_ATTEMPTS and not outbox.pressing
+            least = (GATHER_SECONDS if self.has_room else FIRST_OF_MANY_SECONDS) if among_many else 0
             self._timer.within(max(least, self._reported_at + pause - local_now()))
 
     def heartbeat_soon(self) -> None:

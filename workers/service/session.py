@@ -115,7 +115,8 @@ class Session:
             self._take_recalls(command.recalls)
         if command.starts:
             self._take_starts(command, now)
-            self._reporter.gathering = self._is_crowded(command, now)
+            self._reporter.has_room = self._repeats.highest < self._half_claimed
+            self._reporter.gathering = self._is_crowded(command, now) and self._reporter.has_room
         if command.committed:
             self._take_commits(command.committed, now)
         if command.found:
@@ -144,10 +145,10 @@ class Session:
             self._show_running()
 
     def _is_crowded(self, command: Command, now: float) -> bool:
-        """Tell whether starts keep coming without waiting for our outcomes, and the claim has room for many more."""
+        """Tell whether starts keep coming without waiting for our outcomes."""
         if not command.committed and not self.outbox.settled:
             self._crowded_until = now + CROWDED_SECONDS
-        return now < self._crowded_until and self._repeats.highest < self._half_claimed
+        return now < self._crowded_until
 
     def _take_commits(self, numbers: list[int], now: float) -> None:
         self.supervisor.confirm(self.outbox.commit(numbers))
