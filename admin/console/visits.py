@@ -70,6 +70,7 @@ class Visit:
             "approve": any(token.rights.may_approve for token in usable),
             "administer": any(token.role == "admin" for token in usable),
             "see_all": bool(whole),
+            "see_queues": any(covers(token.role, "viewer") and not token.scope.schedules for token in usable),
             "administer_all": any(token.role == "admin" for token in whole),
             "administer_system": any(token.is_system_admin for token in whole),
         }

@@ -26,14 +26,14 @@ async def workers(visit: AnyVisit) -> Response:
 
 
 @router.get("/queues")
-async def queues(visit: AnyVisit) -> Response:
+async def queues(visit: ScopedVisit) -> Response:
     found, minutes = await visit.reader.queues_with_totals()
     drawn = [charts.queue_waiting(minutes), charts.queue_ended(minutes)]
     return await visit.page("queues.html", "queues", queues=found, charts=drawn)
 
 
 @router.get("/queues/{group}/{name}")
-async def queue(visit: AnyVisit, group: str, name: str) -> Response:
+async def queue(visit: ScopedVisit, group: str, name: str) -> Response:
     found = await visit.reader.queue(f"{group}/{name}")
     drawn = [draw(found["minutes"]) for draw in (charts.queue_waiting, charts.queue_ended, charts.queue_durations)]
     return await visit.page("queue.html", "queues", queue=found, charts=drawn)

@@ -102,6 +102,21 @@ def test_a_narrowed_token_sees_its_own_and_no_link_leads_beyond(fabric, http, wa
             assert "confidential" not in answer.text and "/schedules/books" not in answer.text, path
 
 
+def test_a_narrowed_viewer_sees_the_queues_that_the_api_gives(fabric, http, names):
+    north = fabric.client_with(fabric.token, "north")
+    for name, rights, jobs in (
+        ("by-job", {"jobs": ["shop/set*"]}, ["shop/settle"]),
+        ("by-no-job", {"jobs": ["mail/*"]}, []),
+        ("by-schedule", {"schedules": ["books"]}, []),
+    ):
+        http.post("/api/v1/session", json={"token": north.create_token(name, "viewer", **rights)["token"]})
+        page = http.get("/queues").raise_for_status().text
+        assert [each["job"] for each in http.get("/api/v1/queues").json()["items"]] == jobs
+        assert re.findall(r'<tr data-key="([^"]+)', page) == jobs and ("within your reach" in page) == (not jobs)
+        assert ('href="/queues"' in page) == ("jobs" in rights)
+        assert [http.get(f"/queues/shop/{job}").status_code for job in ("settle", "pay")] == [200 if jobs else 404, 404]
+
+
 def test_another_tenants_admin_sees_nothing_of_it(fabric, walk):
     token = fabric.new_token("boss", "admin", "south")
     for path, answer in walk(token).items():
