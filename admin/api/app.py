@@ -23,7 +23,7 @@ async def openapi() -> web.Response:
 
 @web.middleware
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
-    request.app[STATE].connections.heard(request.protocol)
+    request.app[STATE].connections.heard(request.transport)
     try:
         return await handler(request)
     except web.HTTPRedirection:

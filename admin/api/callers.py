@@ -134,7 +134,7 @@ async def identify(request: web.Request, *, enqueueing: bool = False) -> Caller:
     """
     state = request.app[STATE]
     held = await _held_by(request, state, enqueueing)
-    state.connections.trust(request.protocol)
+    state.connections.trust(request.transport)
     shown_to = request.headers.get(SHOWN_TO_HEADER)
     if shown_to and shown_to != caller_for(state, held).mark:
         raise HttpError(403, f"this browser is now signed in as {held[0].name}, so nothing was done; reload the page")

@@ -2,13 +2,12 @@
 
 import asyncio
 import resource
-
-from aiohttp import web
+from typing import cast
 
 MAX_CONNECTIONS = 4096
 FIRST_REQUEST_SECONDS = 10.0
 
-Connection = web.RequestHandler
+Connection = asyncio.Transport
 
 
 class Connections:
@@ -28,14 +27,15 @@ class Connections:
         if len(self._open) > self.limit:
             self._close(next(iter(self._strangers)))
 
-    def heard(self, connection: Connection) -> None:
-        """It has sent the head of a request."""
-        if timer := self._silent.pop(connection, None):
+    def heard(self, connection: Connection | None) -> None:
+        """It has sent the head of a request. A request whose connection is lost has none."""
+        if connection and (timer := self._silent.pop(connection, None)):
             timer.cancel()
 
-    def trust(self, connection: Connection) -> None:
+    def trust(self, connection: Connection | None) -> None:
         """It has shown a valid token."""
-        self._strangers.pop(connection, None)
+        if connection:
+            self._strangers.pop(connection, None)
 
     def remove(self, connection: Connection) -> None:
         self._open.discard(connection)
@@ -44,5 +44,22 @@ class Connections:
 
     def _close(self, connection: Connection) -> None:
         self.remove(connection)
-        if connection.transport:
-            connection.transport.abort()
+        connection.abort()
+
+
+class Counted(asyncio.Protocol):
+    """Stands before another protocol, and tells `Connections` when its connection opens and closes."""
+
+    def __init__(self, inner: asyncio.Protocol, connections: Connections) -> None:
+        self._inner, self._connections = inner, connections
+        for name in ("data_received", "eof_received", "pause_writing", "resume_writing"):
+            setattr(self, name, getattr(inner, name))  # so that a request pays for no further call
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._connection = cast(Connection, transport)
+        self._inner.connection_made(transport)
+        self._connections.add(self._connection)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._connections.remove(self._connection)
+        self._inner.connection_lost(exc)

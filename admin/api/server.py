@@ -9,7 +9,7 @@ from typing import Self
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from .connections import Connection, Connections
+from .connections import Counted
 from .state import STATE
 
 CLOSE_SECONDS = 5
@@ -29,16 +29,15 @@ log.addFilter(
 )
 
 
-class _BoundedServer(web.Server):
-    """Answers as the app's own server does, and tells `Connections` of each that opens or closes.
+class HttpServer:
+    """Entering it raises OSError if the address is taken. With port 0 it takes a free one, which `url` shows."""
 
-    aiohttp does not document these hooks, so pyproject.toml bounds its version.
-    """
-
-    def __init__(self, own: web.Server, connections: Connections) -> None:
-        super().__init__(
-            own.request_handler,
-            request_factory=own.request_factory,
+    def __init__(self, app: web.Application, host: str, port: int) -> None:
+        self.host, self.port = host, port
+        self._state = app[STATE]
+        self._runner = web.AppRunner(
+            app,
+            shutdown_timeout=CLOSE_SECONDS,
             logger=log,
             access_log=None,
             auto_decompress=False,
@@ -47,24 +46,6 @@ class _BoundedServer(web.Server):
             max_field_size=MAX_LINE_BYTES,
             max_headers=MAX_HEADERS,
         )
-        self._bounds = connections
-
-    def connection_made(self, handler: Connection, transport: asyncio.Transport) -> None:
-        super().connection_made(handler, transport)
-        self._bounds.add(handler)
-
-    def connection_lost(self, handler: Connection, exc: BaseException | None = None) -> None:
-        super().connection_lost(handler, exc)
-        self._bounds.remove(handler)
-
-
-class HttpServer:
-    """Entering it raises OSError if the address is taken. With port 0 it takes a free one, which `url` shows."""
-
-    def __init__(self, app: web.Application, host: str, port: int) -> None:
-        self.host, self.port = host, port
-        self._state = app[STATE]
-        self._runner = web.AppRunner(app)
 
     @property
     def url(self) -> str:
@@ -77,14 +58,14 @@ class HttpServer:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
         self.port = listener.getsockname()[1]
         await self._runner.setup()
-        assert self._runner.server
-        self._server = _BoundedServer(self._runner.server, self._state.connections)
-        self._listening = await asyncio.get_running_loop().create_server(self._server, sock=listener, backlog=BACKLOG)
+        speak_http = self._runner.server
+        assert speak_http
+        self._listening = await asyncio.get_running_loop().create_server(
+            lambda: Counted(speak_http(), self._state.connections), sock=listener, backlog=BACKLOG
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._state.closing = True
         self._listening.close()
-        self._server.pre_shutdown()
-        await self._server.shutdown(CLOSE_SECONDS)
         await self._runner.cleanup()
