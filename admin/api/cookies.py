@@ -6,7 +6,7 @@ from ...scheduler import tokens
 from .responses import HttpError
 from .state import STATE
 
-COOKIE = "jobfabric_session"  # the whole name in release 0.1.0, and still read under it
+COOKIE = "jobfabric_session"  # how its name begins
 KEPT_SECONDS = 30 * 86400  # longer than it works, so that whoever comes back can be told why they are signed out
 SAME_SITE_HEADER = "X-Requested-With"  # a page of another site cannot add a header without our consent
 
@@ -17,7 +17,7 @@ def _name(request: web.Request) -> str:
 
 
 def read_cookie(request: web.Request) -> str | None:
-    return request.cookies.get(_name(request)) or request.cookies.get(COOKIE)
+    return request.cookies.get(_name(request))
 
 
 def came_by_https(request: web.Request) -> bool:
@@ -41,9 +41,9 @@ async def sign_in(request: web.Request, response: web.Response, secret: str, *, 
 
 
 async def sign_out(request: web.Request, response: web.Response) -> None:
-    for name in request.cookies.keys() & {_name(request), COOKIE}:
-        await tokens.close_sign_in(request.app[STATE].scheduler, request.cookies[name])
-        response.del_cookie(name, httponly=True)
+    if cookie := read_cookie(request):
+        await tokens.close_sign_in(request.app[STATE].scheduler, cookie)
+        response.del_cookie(_name(request), httponly=True)
 
 
 def check_same_site(request: web.Request) -> None:
