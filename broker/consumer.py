@@ -95,8 +95,7 @@ class Consumer:
         self._interruptions: list[asyncio.Event] = []
         self._bound_at = 0.0
         self._expected_since: float | None = None
-        self._heard = False  # a delivery came since the last check
-        self._busy_at = 0.0
+        self._busy_at = 0.0  # when it began, was given a message, or was seen to hold one
         self._most_consumers = 1  # that the queue has had since this one began
         self._keeper: asyncio.Task[None] | None = None
         self._stopped = False
@@ -149,7 +148,7 @@ class Consumer:
         self._acknowledgements = acknowledgements = Acknowledgements(channel, setup.prefetch or 0)
 
         def deliver(_: object, method: Any, properties: BasicProperties, body: bytes) -> None:
-            self._heard, self._expected_since = True, None
+            self._busy_at, self._expected_since = time.monotonic(), None
             if setup.prefetch:
                 acknowledgements.expect(method.delivery_tag)
             try:
@@ -199,14 +198,12 @@ class Consumer:
         except Refused as error:
             log.warning("the queue %s is gone, and is declared again: %s", setup.queue, error)
             return True
+        now, self._most_consumers = time.monotonic(), max(self._most_consumers, queue.consumer_count)
+        if self._acknowledgements and self._acknowledgements.outstanding:
+            self._busy_at = now
         # The count also falls when another consumer leaves, or a queue is slow to answer. Beginning anew does no
         # harm then, as long as this one is idle.
-        busy = self._heard or (self._acknowledgements and self._acknowledgements.outstanding)
-        self._heard, self._most_consumers = False, max(self._most_consumers, queue.consumer_count)
-        if busy:
-            self._busy_at = time.monotonic()
-            return False
-        return queue.consumer_count < self._most_consumers or time.monotonic() - self._busy_at >= REBIND_SECONDS
+        return now - self._busy_at >= (CHECK_SECONDS if queue.consumer_count < self._most_consumers else REBIND_SECONDS)
 
     async def _may_be_unbound(self) -> bool:
         now = time.monotonic()
