@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ...config import answers as a
+from ...timetable import format_instant
 from ..definitions.effects import Effect
 from ..definitions.registry import Removed
 from ..definitions.saving import Saved
@@ -99,8 +100,8 @@ def _several(effect: Effect) -> str:
 
 
 def _moment(effect: Effect, at: int) -> str:
-    local = datetime.fromtimestamp(at, effect.timetable.zone)
-    return local.strftime("%a %Y-%m-%d %H:%M:%S %Z" if local.second else "%a %Y-%m-%d %H:%M %Z")
+    zone = effect.timetable.zone
+    return f"{datetime.fromtimestamp(at, zone):%a} {format_instant(at, zone)}"
 
 
 def _left(left: Left) -> a.Left:
