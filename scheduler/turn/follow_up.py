@@ -23,15 +23,14 @@ def follow_up(turn: Turn) -> None:
     troubles = {
         row.run: _trouble(row, found[row.run], turn.now) for row in rows if _still_holds(row, found.get(row.run))
     }
-    raised = [alert for _, alert in troubles.values()] + [
-        _tell_requester(run) for run in ended if run.trigger == Trigger.MANUAL
-    ]
+    raised = [alert for _, alert in troubles.values()]
+    personal = {run.number: _tell_requester(run) for run in ended if run.trigger == Trigger.MANUAL}
     # A job that skips its work has said that there is none to do.
     done = [run for run in ended if run.state == State.SUCCEEDED or (run.state == State.SKIPPED and run.started_at)]
     keys = {run.plan for run in ended if run.plan}
     latest = {run.plan: run for run in sorted(done, key=lambda run: run.planned_at) if run.plan and lapses(run)}
 
-    active = alerts.ask_active(tx, {alert.identity[0] for alert in raised})
+    active = alerts.ask_active(tx, {alert.identity[0] for alert in (*raised, *personal.values())})
     stood_for = [
         undone.ask_by_id(tx, tenant, (id_ for run in done if run.tenant == tenant for id_ in run.came_from.stands_for))
         for tenant in {run.tenant for run in done if run.schedule and run.origin}
@@ -44,6 +43,8 @@ def follow_up(turn: Turn) -> None:
     entries |= {number: entry for number, (entry, _) in troubles.items()}
     settled = [entries.get(entry.run, entry) for asked in stood_for for entry in asked.get()]
     settled += _settled_by(done, found, entries, latest, in_flows.get())
+    under_alert = entries.keys() - {entry.run for entry in settled}  # their requesters see that alert already
+    raised += [alert for number, alert in personal.items() if number not in under_alert]
     undone.put(tx, [entry for entry, _ in troubles.values()])
     alerts.raise_all(tx, raised, active.get())
     undone.settle(tx, settled, replaced)

@@ -141,11 +141,15 @@ def test_alerts_fold_are_dismissed_and_decide_health(fabric, client):
     assert client.status()["healthy"]
     for _ in range(2):
         client.wait(client.run_now("till")["id"], 30)
+    client.create_schedule("hello", {"job": "shop/greet"})
+    greeting = client.run_now("hello")["id"]
+    eventually(lambda: greeting in [each["run_id"] for each in client.alerts()])
+    notices = [each for each in client.alerts() if each["recipient"]]
     colleague = fabric.client_with(client.create_token("bob", "operator")["token"])
     (alert,) = colleague.alerts()
     assert (alert["title"], alert["count"]) == ("till failed", 2)
-    notices = [each for each in client.alerts() if each["recipient"]]
-    assert len(notices) == 2 and client.status()["problems"] == ["1 alert is open", "work was not done: 2 failed"]
+    assert [each["run_id"] for each in notices] == [greeting], "whoever started the failed runs is not told twice"
+    assert client.status()["problems"] == ["1 alert is open", "work was not done: 2 failed"]
     (elsewhere,) = [each for each in fabric.client.status()["problems"] if "other tenants" in each]
     assert alert["tenant"] in elsewhere
     with pytest.raises(ApiError, match="no alert"):
@@ -156,7 +160,7 @@ def test_alerts_fold_are_dismissed_and_decide_health(fabric, client):
     assert [colleague.dismiss_alert(alert["id"])["dismissed"] for _ in range(2)] == [1, 0]
     assert [each["actor"] for each in client.audit(action="alert.dismiss")] == ["bob"]
     assert client.status()["healthy"] and [each["state"] for each in colleague.alerts(closed=True)] == ["dismissed"]
-    assert client.dismiss_all_alerts() == {"dismissed": 2, "settled": 0, "runs": [], "left_open": []}
+    assert client.dismiss_all_alerts() == {"dismissed": 1, "settled": 0, "runs": [], "left_open": []}
 
 
 @pytest.mark.parametrize("counted", [overview_view.COUNTED_RUNS, 1], ids=["counted", "sampled"])
