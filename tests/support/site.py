@@ -66,10 +66,22 @@ class Site:
     def take(self, queue, count=None):
         """Remove and return (properties, body) pairs: that many, or all there are."""
         count = self.depth(queue) if count is None else count
-        taken = []
-        tag = self.channel.basic_consume(queue, lambda _, __, *message: taken.append(message), auto_ack=True)
+        if not count:
+            return []  # a prefetch of 0 is no limit
+        taken, tags = [], []
+
+        def note(_, delivery, *message):
+            tags.append(delivery.delivery_tag)
+            taken.append(message)
+
+        # The prefetch keeps any further message in the queue. One sent while the consumer is cancelled would be lost.
+        channel = self.connection.channel()
+        channel.basic_qos(prefetch_count=count)
+        consumer = channel.basic_consume(queue, note)
         eventually(lambda: len(taken) >= count, interval=0.005)
-        self.channel.basic_cancel(tag)
+        channel.basic_cancel(consumer)
+        channel.basic_ack(tags[-1], multiple=True)
+        channel.close()
         return taken
 
     def numbers(self, queue, count=None):

@@ -178,7 +178,7 @@ def test_cleanup_dlq_respects_a_queues_own_dead_letter_route(here):
 def test_count_reports_what_happened_since_its_last_run(here):
     def counted(published, delivered):
         statistics = next(queue for queue in here.list("queues") if queue["name"] == "q").get("message_stats", {})
-        return (statistics.get("publish"), statistics.get("deliver_no_ack", 0)) == (published, delivered)
+        return (statistics.get("publish"), statistics.get("ack", 0)) == (published, delivered)
 
     policy = {"max-length": 1000, "overflow": "reject-publish", "delivery-limit": 1}
     here.put("policies", "hosted", {"pattern": "^jobfabric", "definition": policy})
