@@ -71,6 +71,9 @@ async def request(
         _NO_OTHER_NAMES,
         AfterValidator(_unreserved),
     ] = {},  # noqa: B006
+    follow_redirects: Annotated[
+        bool, Field(description="Go on to another page or host, and let its answer decide, though it be a login page")
+    ] = False,
 ) -> dict[str, Any] | None:
     """Call a URL. The result has the status and the beginning of the answer."""
     all_headers = _merge_headers(headers, secret_headers)
@@ -81,7 +84,7 @@ async def request(
     seconds = _seconds(timeout)
     allowances = all_named("http", Allowance, ctx.tenant)
 
-    exchange = asyncio.ensure_future(follow(ctx, first, allowances, expected_statuses))
+    exchange = asyncio.ensure_future(follow(ctx, first, allowances, expected_statuses, follow_redirects))
     stop = asyncio.ensure_future(ctx.wait_for_stop())
     try:
         await asyncio.wait([exchange, stop], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)

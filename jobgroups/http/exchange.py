@@ -24,7 +24,7 @@ class RequestFailed(Exception):
 
 
 async def follow(
-    ctx: Context, outgoing: httpx.Request, allowances: list[Allowance], expected: list[int]
+    ctx: Context, outgoing: httpx.Request, allowances: list[Allowance], expected: list[int], anywhere: bool
 ) -> dict[str, Any]:
     """Send a request, follow its redirects, and give the job's result."""
     for _ in range(_MAX_REDIRECTS + 1):
@@ -32,7 +32,7 @@ async def follow(
             status = response.status_code
             ctx.log.info(f"{describe(outgoing)}: {status}")
             if response.has_redirect_location and status not in expected:
-                outgoing = _redirected(outgoing, status, response.headers["Location"])
+                outgoing = _redirected(outgoing, status, response.headers["Location"], anywhere)
                 continue
             text, truncated = await _read_beginning(response)
         if status in expected or (not expected and response.is_success):
@@ -65,18 +65,21 @@ async def _send(outgoing: httpx.Request, allowances: list[Allowance]) -> AsyncIt
         raise RequestFailed(f"{describe(outgoing)} failed: {cause}{certificate_advice(cause)}") from None
 
 
-def _redirected(previous: httpx.Request, status: int, location: str) -> httpx.Request:
+def _redirected(previous: httpx.Request, status: int, location: str, anywhere: bool) -> httpx.Request:
     try:
         url = parse_url(str(previous.url.join(location)))
     except (ValueError, httpx.InvalidURL):
         raise Fail(f"{describe(previous)} redirects to something other than a plain HTTP address") from None
-    if status in (301, 302) and previous.method == "POST":
-        # Clients go on with a GET, whose success, at a login page or a new address, says nothing of the POST.
+    becomes_get = status == 303 and previous.method != "HEAD"
+    # Clients go on with a GET, whose success, at a login page or a new address, says nothing of the POST.
+    drops_post = status in (301, 302) and previous.method == "POST"
+    if drops_post or not (anywhere or (status != 303 and _is_same_page(previous.url, url))):
+        remedy = "" if drops_post else ", or set `follow_redirects` if the answer from there decides"
         raise Fail(
             f"{describe(previous)} answered {status} with {url.copy_with(query=None, fragment=None)}, so it may "
-            f"not have been carried out; correct `url`, or put {status} in `expected_statuses` if that means success"
+            f"not have been carried out; correct `url` or the login, or put {status} in `expected_statuses` if that "
+            f"means success{remedy}"
         )
-    becomes_get = status == 303 and previous.method != "HEAD"
     # Any header may hold a credential, so another origin gets only those that describe the request.
     kept = {"accept", "accept-encoding", "content-type", "user-agent"}
     if origin(url) == origin(previous.url):
@@ -87,6 +90,13 @@ def _redirected(previous: httpx.Request, status: int, location: str) -> httpx.Re
     if becomes_get:
         return httpx.Request("GET", url, headers=headers)
     return httpx.Request(previous.method, url, headers=headers, content=previous.content)
+
+
+def _is_same_page(old: httpx.URL, new: httpx.URL) -> bool:
+    """But for HTTPS and a closing slash. Any other page may be a login form, which answers 200 like the real one."""
+    secured = (old.scheme, new.scheme) == ("http", "https") and old.raw_host == new.raw_host
+    same_place = (old.path.rstrip("/"), old.params) == (new.path.rstrip("/"), new.params)
+    return same_place and (secured or origin(old) == origin(new))
 
 
 async def _read_beginning(response: httpx.Response) -> tuple[str, bool]:

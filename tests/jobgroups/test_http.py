@@ -23,6 +23,9 @@ class Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(urlsplit(self.path).query))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.seen.append((self.command, urlsplit(self.path).path, self.headers, body))
+        path, _, rest = self.path.partition("?")
+        if "slash" in query and not path.endswith("/"):
+            query = {"status": query["slash"], "to": f"{path}/?{rest}"}
         self.send_response(int(query.get("status", 200)))
         if "to" in query:
             self.send_header("Location", self.path if query["to"] == "itself" else query["to"])
@@ -168,7 +171,7 @@ def test_a_login_in_the_url_is_refused(server):
 
 def test_a_redirect_is_checked_against_the_list(server, other):
     for target in (other.url, "/admin", "file:///nowhere", "http://xn--/"):
-        run = call(f"{server.url}/api?{urlencode({'status': 302, 'to': target})}")
+        run = call(f"{server.url}/api?{urlencode({'status': 302, 'to': target})}", follow_redirects=True)
         assert (run.state, run.retry) == ("failed", False)
     assert other.seen == []
     assert {path for _, path, _, _ in server.seen} == {"/api"}
@@ -178,7 +181,9 @@ def test_secret_headers_follow_a_redirect_only_within_their_origin(server, other
     allow(server.url, other.url)
     away = "/b?" + urlencode({"status": 303, "to": other.url})
 
-    run = call(f"{server.url}/a?{urlencode({'status': 307, 'to': away})}", method="POST", body="x", **SECRET)
+    url = f"{server.url}/a?{urlencode({'status': 307, 'to': away})}"
+
+    run = call(url, method="POST", body="x", follow_redirects=True, **SECRET)
 
     assert run.state == "succeeded"
     assert [(method, headers["X-Key"], body) for method, _, headers, body in server.seen + other.seen] == [
@@ -188,13 +193,24 @@ def test_secret_headers_follow_a_redirect_only_within_their_origin(server, other
     ]
 
 
-@pytest.mark.parametrize("status", [301, 302])
-def test_a_post_that_is_sent_elsewhere_does_not_pass_for_done(server, status):
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_request_that_is_sent_to_another_page_does_not_pass_for_done(server, method, status):
     url = f"{server.url}/api?status={status}&to=/api/login"
 
-    assert "may not have been carried out" in call(url, method="POST", body="x").reason
+    assert "/api/login, so it may not have been carried out" in call(url, method=method).reason
     assert len(server.seen) == 1
-    assert call(url, method="POST", expected_statuses=[status]).state == call(url).state == "succeeded"
+    assert call(url, method=method, expected_statuses=[status]).state == "succeeded"
+    followed = call(url, method=method, follow_redirects=True)
+    assert followed.state == ("failed" if method == "POST" and status < 303 else "succeeded")
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "state"),
+    [("GET", 301, "succeeded"), ("POST", 308, "succeeded"), ("POST", 301, "failed"), ("PUT", 303, "failed")],
+)
+def test_the_same_request_follows_a_redirect_to_the_same_page(server, method, status, state):
+    assert call(f"{server.url}/api?slash={status}", method=method).state == state
 
 
 def test_a_redirect_loop_ends_and_an_expected_redirect_is_not_followed(server):
