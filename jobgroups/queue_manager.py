@@ -190,7 +190,7 @@ def _clean(ctx: Context, pattern: str, dead_letter_queue: str | None, broker: st
             left_alone.append(queue["name"])
             return 0
         depth = connection.depth(queue["name"]).messages
-        if dry_run or not depth:
+        if dry_run or (not depth and queue["type"] != "quorum"):  # whose 0 may be false; a pass finds out
             return depth
         if dead_letter_queue:
             return expire_into(ctx, connection, management, queue, dead_letter_queue)

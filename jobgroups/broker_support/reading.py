@@ -13,11 +13,12 @@ from pika.channel import Channel
 
 from ...broker.topology import PRECONDITION_FAILED
 from ...workers import Fail
-from .queues import BrokerError, Connection, Message, Refused
+from .queues import BrokerError, Connection, Depth, Message, Refused
 
 ROUND_MESSAGES = 2000
 _ROUND_BYTES = 32 * 2**20
 _FIRST_ROUND = 100
+_RETRY_SECONDS = 0.05
 _STALL_SECONDS = 30.0
 _STALL_SECONDS_BESIDE_CONSUMERS = 5.0
 
@@ -57,9 +58,29 @@ class Reader:
         self._stopping = stopping
         self._round = _FIRST_ROUND
         self._one_by_one = self.kind != "quorum" and self._may_delete_itself()
+        self.ahead: list[Message] = []  # taken to learn the depth; they are the next round
+
+    def settle_depth(self) -> None:
+        """A quorum queue that is slow to answer, or is electing a leader, says that it has no messages or consumers.
+
+        An answer that counts a consumer is true, so this starts one. What that is sent cannot be handed back.
+        """
+        if self.depth or self.other_consumers or self.kind == "classic" or self._one_by_one:
+            return
+        channel = self.connection.open_channel()
+        self.connection.subscribe(channel, self.queue, 1)
+        self.ahead = self.connection.receive(channel)
+        depth = self._true_depth()
+        self.connection.unsubscribe()
+        self.ahead += self.connection.receive(channel, seconds=0)
+        self.depth, self.other_consumers = depth.messages + len(self.ahead), depth.consumers - 1
 
     def take(self, channel: Channel, most: int) -> Iterator[list[Message]]:
         """One round, in batches of bounded size. Acknowledge nothing on the channel until it is over."""
+        if self.ahead:
+            batch, self.ahead = self.ahead, []
+            yield batch
+            return
         count = size = 0
         read = self._get if self._one_by_one else self._consume
         for batch in read(channel, min(most, self._round)):
@@ -92,12 +113,24 @@ class Reader:
             yield batch
 
     def _is_coming(self, waited: float) -> bool:
-        ready = self.connection.depth(self.queue).messages > 0
+        ready = self._true_depth().messages > 0
         if ready and self.other_consumers and waited > _STALL_SECONDS_BESIDE_CONSUMERS:
             raise Fail(f"queue {self.queue!r} delivers only to its single active consumer; stop that one first")
         if ready and waited > _STALL_SECONDS:
             raise BrokerError(f"queue {self.queue!r} on {self.connection.broker} holds messages but delivers none")
         return ready
+
+    def _true_depth(self) -> Depth:
+        """Only while our consumer runs."""
+        deadline = time.monotonic() + _STALL_SECONDS
+        while not any(depth := self.connection.depth(self.queue)):
+            if time.monotonic() > deadline:
+                raise BrokerError(
+                    f"queue {self.queue!r} on {self.connection.broker} does not tell its length; "
+                    "look for a node that is down"
+                )
+            time.sleep(_RETRY_SECONDS)
+        return depth
 
     def _may_delete_itself(self) -> bool:
         """An auto-delete queue vanishes, with its messages, when a consumer leaves. Only a declaration shows one."""

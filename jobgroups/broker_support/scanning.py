@@ -50,8 +50,9 @@ def scan(
     After an exception, close `source`, which may still hold messages.
     """
     reader = Reader(source, queue, lambda: ctx.stopping)
+    reader.settle_depth()
     depth = reader.depth
-    if dry_run and selector.selects_all:
+    if dry_run and selector.selects_all and not reader.ahead:
         selected = min(depth, limit or depth)
         return Tally(selected, depth - selected)
     with ExitStack() as stack:
@@ -89,7 +90,7 @@ class _Pass:
 
     def run(self, depth: int) -> Tally:
         remaining = depth
-        while remaining > 0 and (self._is_selecting() or self._put_back):
+        while remaining > 0 and (self._is_selecting() or self._put_back or self._reader.ahead):
             most = remaining
             if self._selector.selects_all and not self._put_back:  # then nothing past the limit need be touched
                 most = min(most, self._limit - self._tally.selected)

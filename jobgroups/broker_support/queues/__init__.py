@@ -10,7 +10,7 @@ pika's I/O loop runs only while a method waits. So memory stays bounded, since n
 but the job must come back within `HEARTBEAT` seconds, or call `keep_alive`.
 """
 
-from .connection import Connection, Message, connect
+from .connection import Connection, Depth, Message, connect
 from .transport import BrokerError, NotConfirmed, Refused
 
-__all__ = ["BrokerError", "Connection", "Message", "NotConfirmed", "Refused", "connect"]
+__all__ = ["BrokerError", "Connection", "Depth", "Message", "NotConfirmed", "Refused", "connect"]

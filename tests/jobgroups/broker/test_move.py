@@ -273,6 +273,36 @@ def test_a_quorum_queue_that_is_slow_to_tell_its_length_is_still_read_to_the_end
     assert here.numbers("in") == list(range(0, 300, 2))
 
 
+def say_empty(monkeypatch, times):
+    """As a quorum queue does while it has no leader."""
+    depth, answers = Connection.depth, iter(range(times))
+
+    def falsely(self, queue, channel=None):
+        answer = depth(self, queue, channel)
+        return Depth(0, 0) if queue == "in" and next(answers, None) is not None else answer
+
+    monkeypatch.setattr(Connection, "depth", falsely)
+
+
+@pytest.mark.parametrize(
+    ("params", "moved", "kept"),
+    [({}, range(6), []), ({"selector": "odd"}, [1, 3, 5], [0, 2, 4]), ({"dry_run": True}, [], range(6))],
+)
+def test_a_quorum_queue_that_first_says_it_is_empty_is_read_all_the_same(here, monkeypatch, params, moved, kept):
+    prepare(here, "quorum", 6)
+    say_empty(monkeypatch, 3)
+    assert succeed(move, source="in", target="out", **params)["moved"] == (len(moved) or 6)
+    assert (here.numbers("out"), here.numbers("in")) == (list(moved), list(kept))
+
+
+def test_a_quorum_queue_that_never_tells_its_length_fails_the_run_and_an_empty_one_does_not(here, monkeypatch):
+    prepare(here, "quorum", 0)
+    assert succeed(move, source="in", target="out")["moved"] == 0
+    say_empty(monkeypatch, 1000)
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.reading._STALL_SECONDS", 0)
+    assert "does not tell its length" in failure(move, source="in", target="out")
+
+
 def test_a_pass_fails_if_the_broker_takes_back_the_messages_that_it_holds(here, monkeypatch):
     prepare(here, "classic", 300)
     monkeypatch.setattr("jobfabric.jobgroups.broker_support.scanning.ROUND_MESSAGES", 50)
