@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from ..workers import Context, Fail, JobGroup
 from .broker_support.brokers import OWN_BROKER, QueueName, find_broker
-from .broker_support.links import LinkTable, Shovel
-from .broker_support.management import Record
+from .broker_support.links import LinkTable
+from .broker_support.shovels import STOP_GRACE, End, Queue, Shovel
 from .support.configuration import named
 
 amqp_bridge = JobGroup("amqp-bridge", "Carry messages between AMQP 0-9-1 brokers")
@@ -33,16 +33,15 @@ class _Bridge(Shovel):
         self._table = named("amqp-bridges", name, _Table, ctx.tenant)
         super().__init__(ctx, "amqp-bridge", name, self._table)
 
-    def ends(self) -> Record:
+    def ends(self) -> tuple[End, End]:
         table = self._table
         here, there = (find_broker(name, self.ctx.tenant) for name in (table.source_broker, table.target_broker))
         if table.source == table.target and here.url == there.url:
             raise Fail(f"{here} and {there} have one URL, so the source and the target are one queue; correct either")
-        source = self.queue_end("src", table.source_broker, table.source)
-        return source | self.queue_end("dest", table.target_broker, table.target)
+        return Queue(here, table.source), Queue(there, table.target)
 
 
-@amqp_bridge.job(window=True)
+@amqp_bridge.job(window=True, stop_grace=STOP_GRACE)
 def bridge(ctx: Context, name: BridgeName) -> str:
     """Carry a queue's messages to another queue for as long as the window is open."""
     return _Bridge(ctx, name).hold_open()

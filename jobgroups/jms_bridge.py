@@ -7,8 +7,8 @@ from pydantic import Field
 
 from ..workers import Context, JobGroup
 from .broker_support.brokers import AmqpUrl, QueueName
-from .broker_support.links import LinkTable, Shovel
-from .broker_support.management import Record
+from .broker_support.links import LinkTable
+from .broker_support.shovels import STOP_GRACE, Address, End, Queue, Shovel
 from .support.configuration import named
 
 jms_bridge = JobGroup("jms-bridge", "Carry messages to or from a JMS broker that speaks AMQP 1.0")
@@ -28,14 +28,10 @@ class _Bridge(Shovel):
         self._table = named("jms-bridges", name, _Table, ctx.tenant)
         super().__init__(ctx, "jms-bridge", name, self._table)
 
-    def ends(self) -> Record:
-        table = self._table
-        near, far = ("src", "dest") if table.direction == "outbound" else ("dest", "src")
-        return self.queue_end(near, table.broker, table.queue) | {
-            f"{far}-protocol": "amqp10",
-            f"{far}-uri": _with_login(table.url.get_secret_value()),
-            f"{far}-address": table.address,
-        }
+    def ends(self) -> tuple[End, End]:
+        near = Queue(self.broker, self._table.queue)
+        far = Address(_with_login(self._table.url.get_secret_value()), self._table.address)
+        return (near, far) if self._table.direction == "outbound" else (far, near)
 
 
 def _with_login(url: str) -> str:
@@ -46,7 +42,7 @@ def _with_login(url: str) -> str:
     return parts._replace(query=f"{parts.query}&sasl=plain".lstrip("&")).geturl()
 
 
-@jms_bridge.job(window=True)
+@jms_bridge.job(window=True, stop_grace=STOP_GRACE)
 def bridge(ctx: Context, name: BridgeName) -> str:
     """Carry messages between a queue and a JMS destination for as long as the window is open."""
     return _Bridge(ctx, name).hold_open()

@@ -13,6 +13,8 @@ from .support.configuration import named
 
 routing = JobGroup("routing", "Connect brokers by federation")
 
+_PREFETCH = 1000  # RabbitMQ's default for a link
+
 ConnectorName = Annotated[str, Field(description="A [connectors.NAME] table on the worker")]
 
 
@@ -37,6 +39,7 @@ class _Connector(Link):
     def __init__(self, ctx: Context, name: str) -> None:
         self._table = named("connectors", name, _Table, ctx.tenant)
         super().__init__(ctx, "connector", name, self._table)
+        self._confirmed = self._published_then = 0
 
     def create(self, management: Management) -> None:
         subject: Subject = "queues" if self._table.queue else "exchanges"
@@ -59,10 +62,20 @@ class _Connector(Link):
         management.delete("policies", self.name)
         management.delete("parameters/federation-upstream", self.name)
 
-    def state_in(self, record: Record) -> str | None:
-        if record.get("upstream") != self.name:
+    def state_in(self, records: list[Record]) -> str | None:
+        if not (record := next((each for each in records if each.get("upstream") == self.name), None)):
             return None
+        if record["status"] == "running" and self._is_rejected(record.get("local_channel") or {}):
+            return "held up by a queue here that is full and rejects its messages; make room in it"
         return f"{record['status']}: {record['error']}" if record.get("error") else str(record["status"])
+
+    def _is_rejected(self, channel: Record) -> bool:
+        """Whether the link has published more than it can hold since a message was last confirmed."""
+        counters = channel.get("message_stats", {})
+        published, confirmed = counters.get("publish", 0), counters.get("confirm", 0)
+        if confirmed != self._confirmed or published < self._published_then:
+            self._confirmed, self._published_then = confirmed, published
+        return bool(published - self._published_then > _PREFETCH)
 
 
 @routing.job(window=True)

@@ -8,12 +8,11 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from ...broker.topology import NOT_FOUND
 from ...workers import Context, Fail
 from ..support.fields import Duration
 from .brokers import OWN_BROKER, OWN_PREFIX, Broker, find_broker
 from .management import Management, Record, without_logins
-from .queues import BrokerError, Connection, Refused
+from .queues import BrokerError
 
 _WATCH_SECONDS = 5.0
 
@@ -34,7 +33,6 @@ class Link(ABC):
         self.name = f"{OWN_PREFIX}{kind}.{ctx.tenant}.{name}"
         self.broker = find_broker(table.broker, ctx.tenant)
         self._connect_within = table.connect_within.total_seconds()
-        self._loss: str | None = None
 
     @abstractmethod
     def create(self, management: Management) -> None:
@@ -44,12 +42,15 @@ class Link(ABC):
     def remove(self, management: Management) -> None: ...
 
     @abstractmethod
-    def state_in(self, record: Record) -> str | None:
-        """The state, if this record of the broker's list is about this link."""
+    def state_in(self, records: list[Record]) -> str | None:
+        """The state, if the broker's list has this link."""
 
-    def missing_end(self) -> str | None:
-        """What is gone, if the link would run on without it."""
-        return None
+    def examine(self, management: Management, state: str) -> str | None:
+        """Look beyond the state that the broker tells, and give the true one. With None the link is set up again."""
+        return state
+
+    def verify(self, management: Management) -> None:  # noqa: B027
+        """After the link is removed: fail if it ran without doing its work."""
 
     def hold_open(self) -> str:
         """Run the link until the window closes."""
@@ -65,8 +66,7 @@ class Link(ABC):
                     self.remove(management)
                 except BrokerError as error:
                     self.ctx.log.warning("the link stays until the broker answers again: %s", error)
-        if self._loss:
-            raise Fail(f"{self.name} ran while one of its queues was gone, so messages may be lost: {self._loss}")
+            self.verify(management)
         if state != "running":
             raise Fail(f"{self.name} was not running when the window closed ({state}), so messages may still wait")
         return f"{self.name} was open"
@@ -82,8 +82,8 @@ class Link(ABC):
         return broker.link_urls
 
     def _state(self, management: Management) -> str | None:
-        states = [self.state_in(record) for record in management.require(self.resource, self.plugins)]
-        return next((without_logins(state) for state in states if state), None)
+        state = self.state_in(management.require(self.resource, self.plugins))
+        return state and without_logins(state)
 
     def _await_running(self, management: Management) -> str:
         """Give the state, which is `running` unless the window has closed first."""
@@ -118,49 +118,5 @@ class Link(ABC):
         return self._look(management) or "gone"
 
     def _look(self, management: Management) -> str | None:
-        """Give the state. A link that has lost an end is removed, and set up again once that end is back."""
         state = self._state(management)
-        if state == "running" and (missing := self.missing_end()):
-            self._loss = missing
-            self.remove(management)
-            return f"stopped: {missing}"
-        return state
-
-
-class Shovel(Link):
-    resource = "shovels"
-    plugins = "rabbitmq_shovel rabbitmq_shovel_management"
-
-    @abstractmethod
-    def ends(self) -> Record:
-        """The `src-` and `dest-` keys of the shovel's definition. Fails if a queue is missing."""
-
-    def missing_end(self) -> str | None:
-        """A shovel whose target is deleted goes on running, and throws away every message that it takes."""
-        try:
-            self.ends()
-        except Refused as refusal:
-            return str(refusal) if refusal.code == NOT_FOUND else None
-        except BrokerError:  # that the worker cannot reach a broker says nothing of the shovel
-            return None
-        return None
-
-    def queue_end(self, side: str, broker_name: str, queue: str) -> Record:
-        broker = find_broker(broker_name, self.ctx.tenant)
-        with Connection(broker) as connection:
-            connection.depth(queue)  # the shovel would create a missing queue, which hides a misspelt name
-        return {f"{side}-protocol": "amqp091", f"{side}-uri": self.uris_of(broker), f"{side}-queue": queue}
-
-    def create(self, management: Management) -> None:
-        definition = self.ends() | {"ack-mode": "on-confirm", "reconnect-delay": 5}
-        management.put("parameters/shovel", self.name, {"value": definition})
-
-    def remove(self, management: Management) -> None:
-        management.delete("parameters/shovel", self.name)
-
-    def state_in(self, record: Record) -> str | None:
-        if record.get("name") != self.name:
-            return None
-        # `flow` is a running shovel that its target is slowing down.
-        state = "running" if record["state"] == "flow" else record["state"]
-        return f"{state}: {record['reason']}" if record.get("reason") else str(state)
+        return state and self.examine(management, state)

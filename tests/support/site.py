@@ -45,9 +45,9 @@ class Site:
         arguments = {f"x-{key.replace('_', '-')}": value for key, value in arguments.items()}
         self.channel.queue_declare(queue, durable=True, arguments=arguments | {"x-queue-type": kind})
 
-    def amqp_1_0_address(self):
+    def amqp_1_0_address(self, **arguments):
         """That of a new queue in the default virtual host, which is the one that AMQP 1.0 reaches."""
-        self.http.put(f"queues/%2F/{self.name}", json={"durable": True}).raise_for_status()
+        self.http.put(f"queues/%2F/{self.name}", json={"durable": True, "arguments": arguments}).raise_for_status()
         return f"/amq/queue/{self.name}" if self.version < 4 else f"/queues/{self.name}"
 
     def send(self, queue, body, **properties):

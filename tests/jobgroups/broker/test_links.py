@@ -13,6 +13,16 @@ pytestmark = pytest.mark.xdist_group("broker-jobs")
 BRIDGE = '[amqp-bridges.orders]\nsource = "in"\ntarget = "out"\ntarget_broker = "there"'
 
 
+def jms_table(name, direction, queue, address, node):
+    keys = f'direction = "{direction}"\nqueue = "{queue}"\naddress = "{address}"'
+    return f'[jms-bridges.{name}]\n{keys}\nurl = "amqp://guest:guest@127.0.0.1:{node.port}"'
+
+
+def redelivered(site):
+    """Whether the statistics show a queue whose messages are handed back again and again."""
+    return any(queue.get("message_stats", {}).get("redeliver", 0) > 10 for queue in site.list("queues"))
+
+
 def test_the_amqp_bridge_carries_messages_only_while_open(here, there, configure):
     configure(BRIDGE)
     here.declare("in")
@@ -69,6 +79,79 @@ def test_a_window_looks_at_its_link_once_more_as_it_closes(here, there, configur
     assert reason in (running.run.stack or "")
 
 
+def test_nothing_is_taken_from_the_source_once_the_target_is_deleted(here, there, node, configure):
+    configure(BRIDGE)
+    here.declare("in")
+    there.declare("out")
+    with Running(amqp_bridge.bridge, "orders") as running:
+        running.until(lambda: "is running" in running.log)
+        inlet = here.list("parameters/shovel")[0]["value"]["dest-exchange"]
+        there.channel.queue_delete("out")
+        for number in range(3):
+            here.send("in", number)
+        eventually(lambda: f"no exchange '{inlet}'" in node.log())
+    assert "no queue 'out'" in running.run.stack
+    assert here.numbers("in", 3) == [0, 1, 2]
+
+
+def test_a_login_that_may_only_publish_still_serves_a_bridge(here, there, configure):
+    here.declare("in")
+    there.declare("out")
+    there.http.put("users/sender", json={"password": "sender", "tags": ""}).raise_for_status()
+    there.put("permissions", "sender", {"configure": "^out$", "write": r"^amq\.default$", "read": ""})
+    configure(f'[brokers.far]\nurl = "{there.url.replace("guest:guest", "sender:sender")}"')
+    configure(BRIDGE.replace('"there"', '"far"'))
+    here.fill("in", [1])
+    with window(amqp_bridge.bridge, name="orders") as run:
+        assert there.numbers("out", 1) == [1]
+    assert "would be lost if 'out' were deleted" in run.result().log
+
+
+@pytest.mark.parametrize("source", ["classic", "quorum with a delivery limit", "jms"])
+def test_a_bridge_to_a_full_queue_fails_and_loses_nothing(here, node, configure, monkeypatch, source):
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.shovels._ROOM_SECONDS", 0.1)
+    here.declare("out", max_length=2, overflow="reject-publish")
+    job = jms_bridge.bridge if source == "jms" else amqp_bridge.bridge
+    if source == "jms":
+        configure(jms_table("it", "inbound", "out", here.amqp_1_0_address(), node))
+        for number in range(5):
+            message = {"properties": {}, "routing_key": here.name, "payload": str(number), "payload_encoding": "string"}
+            here.http.post("exchanges/%2F/amq.default/publish", json=message).raise_for_status()
+    else:
+        configure('[amqp-bridges.it]\nsource = "in"\ntarget = "out"')
+        here.declare("in", **({} if source == "classic" else {"kind": "quorum", "delivery_limit": 1}))
+        here.fill("in", range(5))
+    with Running(job, "it") as running:
+        running.until(lambda: here.depth("out") == 2 and redelivered(here))
+    assert "since 'out' takes none" in running.run.stack and "full" in running.run.stack
+    carried = set()
+    with window(job, name="it"):
+        eventually(lambda: carried.update(here.take("out", 1)[0][1].decode()[-1]) or len(carried) == 5)
+
+
+def test_a_bridge_to_a_full_jms_destination_fails(here, node, configure):
+    address = here.amqp_1_0_address(**{"x-max-length": 0, "x-overflow": "reject-publish"})
+    configure(jms_table("it", "outbound", "in", address, node))
+    here.declare("in")
+    here.fill("in", [1])
+    with Running(jms_bridge.bridge, "it") as running:
+        running.until(lambda: "is running" in running.log and here.list("queues")[0].get("consumers"))
+    assert "full or blocked" in running.run.stack
+    assert here.numbers("in", 1) == [1]
+
+
+def test_a_bridge_that_closes_on_a_backlog_has_not_failed(here, there, configure):
+    configure(BRIDGE)
+    here.declare("in")
+    there.declare("out", max_length=2, overflow="reject-publish")
+    here.fill("in", range(1000))
+    there.channel.basic_qos(prefetch_count=1)
+    with window(amqp_bridge.bridge, name="orders"):
+        eventually(lambda: there.depth("out") == 2)
+        there.channel.basic_consume("out", lambda channel, delivery, *_: channel.basic_ack(delivery.delivery_tag))
+    assert not [each for each in there.list("exchanges") if each["name"].startswith("jobfabric.")]
+
+
 def test_a_bridge_from_a_queue_to_itself_is_refused_under_any_name(here, configure):
     configure(f'[brokers.there]\nurl = "{here.url}"')
     configure(BRIDGE.replace('"out"', '"in"'))
@@ -107,8 +190,7 @@ def test_the_jms_bridge_speaks_amqp_1_0_in_both_directions(here, node, configure
     address = here.amqp_1_0_address()
     for direction, queue in (("outbound", "in"), ("inbound", "out")):
         here.declare(queue)
-        configure(f'[jms-bridges.{direction}]\ndirection = "{direction}"\nqueue = "{queue}"\naddress = "{address}"')
-        configure(f'url = "amqp://guest:guest@127.0.0.1:{node.port}"')
+        configure(jms_table(direction, direction, queue, address, node))
     here.fill("in", range(20))
     with window(jms_bridge.bridge, name="outbound"), window(jms_bridge.bridge, name="inbound"):
         assert here.numbers("out", 20) == list(range(20))
@@ -152,3 +234,21 @@ def test_an_exchanges_messages_wait_upstream_between_windows(here, there, config
     there.channel.basic_publish("prices", "", b"2")
     with window(connector, name="depot"):
         eventually(lambda: 2 in here.numbers("seen"))
+
+
+def test_a_connector_whose_messages_are_all_rejected_fails(here, there, configure):
+    def published():
+        [link] = here.list("federation-links")
+        return link.get("local_channel", {}).get("message_stats", {}).get("publish", 0)
+
+    configure('[connectors.depot]\nupstream = "there"\nexchange = "prices"')
+    for site in (here, there):
+        site.channel.exchange_declare("prices", "fanout", durable=True)
+    here.declare("full", max_length=0, overflow="reject-publish")
+    here.channel.queue_bind("full", "prices")
+    with Running(connector, "depot") as running:
+        running.until(lambda: "is running" in running.log)
+        for _ in range(100):
+            there.channel.basic_publish("prices", "", b"1")
+        running.until(lambda: published() > 1000)
+    assert "is full and rejects" in running.run.stack
