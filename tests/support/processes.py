@@ -1,6 +1,7 @@
 """Ports and process trees, for the servers that tests start."""
 
 import contextlib
+import os
 import random
 import socket
 
@@ -8,12 +9,15 @@ import psutil
 
 _random = random.SystemRandom()  # tests seed the shared generator, and would all draw the same ports
 _given = set()
+# Each test process draws from a share of its own, since a port that is given out may not be bound for seconds.
+_SHARE = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARES = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
 
 
 def free_port():
     """A loopback port below the range for outgoing connections, so that it stays free while its server restarts."""
     while True:
-        port = _random.randrange(10_000, 32_000)
+        port = _random.randrange(10_000 + _SHARE, 32_000, _SHARES)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _given:

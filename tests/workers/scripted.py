@@ -60,6 +60,11 @@ class ScriptedScheduler:
     async def run(self, job, params=None, **keys):
         return await self.outcome(await self.start(job, params, **keys))
 
+    async def shorten_lease(self, seconds):
+        """Returns once the worker knows. A lease that is short from the start may lapse while a test sets up."""
+        self.lease = seconds
+        await self.run("t/unknown")
+
     async def outcome(self, start):
         return await eventually_async(lambda: self.outcomes.get(start.binding), interval=0.002, message=start.job)
 

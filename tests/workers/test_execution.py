@@ -29,14 +29,6 @@ async def measure(scheduler, job):
     pytest.fail(f"{job} was never found short")
 
 
-async def run_when_ready(scheduler, job):
-    """An attempt is handed back if its child is slow to start."""
-    for _ in range(20):
-        if (outcome := await scheduler.run(job)).state != "returned":
-            return outcome
-    pytest.fail(f"{job} never began")
-
-
 async def test_everything_that_a_job_says_is_its_log(fabric):
     scheduler = await fabric()
     outcome = await scheduler.run("t/talk")
@@ -211,7 +203,7 @@ async def test_a_blocked_loop_holds_up_nobody_and_is_killed_on_a_stop(fabric):
 
 
 async def test_a_job_that_blocks_its_loop_gets_no_more_processes_than_any_other(fabric):
-    scheduler = await fabric(processes=1)
+    scheduler = await fabric(processes=1, hands_back=True)
     starts = [scheduler.bind("t/blocker", stop_grace=0) for _ in range(3)]
     await scheduler.send(starts=starts)
     assert [(await scheduler.outcome(start)).state for start in starts[1:]] == ["returned", "returned"]
@@ -364,7 +356,7 @@ async def test_a_plugin_that_cannot_be_forked_is_imported_by_each_child(fabric, 
         "def check(ctx: Context): return thread.is_alive(), len(ctx.secret('key'))\n"
     )
     scheduler = await fabric([plugin], processes=1, env={"JOBFABRIC_SECRET_DEFAULT__THREADED__KEY": "abc"})
-    assert result(await run_when_ready(scheduler, "threaded/check")) == [True, 3]
+    assert result(await scheduler.run("threaded/check")) == [True, 3]
     assert "threaded" not in sys.modules
 
 
@@ -380,7 +372,7 @@ async def test_a_thread_that_a_c_library_starts_on_import_is_not_lost_to_a_fork(
         "def check(): return owner == os.getpid()\n"
     )
     scheduler = await fabric([plugin], processes=1)
-    assert result(await run_when_ready(scheduler, "native/check")) is True
+    assert result(await scheduler.run("native/check")) is True
 
 
 async def test_a_low_soft_limit_on_open_files_does_not_limit_the_processes(fabric, tmp_path):
@@ -401,16 +393,18 @@ async def test_the_worker_outlives_its_template(fabric, tmp_path):
     await scheduler.running(start)
     os.kill(template, signal.SIGKILL)
     assert (await scheduler.outcome(start)).state == "lost"
-    assert psutil.Process(result(await run_when_ready(scheduler, "t/quick"))).ppid() != template
+    assert psutil.Process(result(await scheduler.run("t/quick"))).ppid() != template
 
 
-async def test_a_frozen_child_begins_nothing_when_it_wakes(fabric, tmp_path):
+async def test_a_frozen_child_begins_nothing_when_it_wakes(fabric, monkeypatch, tmp_path):
     scheduler = await fabric(processes=1)
     path = tmp_path / "began"
     child = result(await scheduler.run("t/quick"))
     os.kill(child, signal.SIGSTOP)
     try:
-        assert (await scheduler.run("t/quick", {"path": str(path), "tag": "stale"})).state == "returned"
+        with monkeypatch.context() as patch:
+            patch.setattr(supervisor, "HAND_BACK_SECONDS", 2 * pool.SOLO_PATIENCE)
+            assert (await scheduler.run("t/quick", {"path": str(path), "tag": "stale"})).state == "returned"
     finally:
         os.kill(child, signal.SIGCONT)
     assert result(await scheduler.run("t/quick", {"path": str(path), "tag": "fresh"})) == child
@@ -418,12 +412,11 @@ async def test_a_frozen_child_begins_nothing_when_it_wakes(fabric, tmp_path):
 
 
 async def test_the_attempts_of_an_allotment_keep_to_its_places_however_they_end(fabric, monkeypatch, tmp_path):
-    monkeypatch.setattr(supervisor, "HAND_BACK_SECONDS", 600)
     scheduler, gates = await fabric(), [tmp_path / str(number) for number in range(6)]
     starts = [scheduler.bind("t/gated-async", {"gate": str(gate)}, allotment=(1, 2)) for gate in gates]
 
     async def begun():
-        await run_when_ready(scheduler, "t/quick-async")  # which passes them all
+        await scheduler.run("t/quick-async")  # which passes them all
         return [place for place, start in enumerate(starts) if scheduler.log(start)]
 
     await scheduler.send(starts=starts[:3])

@@ -84,10 +84,10 @@ async def test_what_an_import_sets_up_loses_no_log_and_shares_no_random_numbers(
     )
     scheduler = await fabric([plugin], processes=2)
     rolls = []
-    while len(rolls) < 2:
-        if (outcome := await scheduler.run("site/roll")).state != "returned":  # as when its child is slow to start
-            assert [line.split()[-1] for line in scheduler.log(outcome).splitlines()] == ["rolling", "rolled"]
-            rolls.append(result(outcome))
+    for _ in range(2):
+        outcome = await scheduler.run("site/roll")
+        assert [line.split()[-1] for line in scheduler.log(outcome).splitlines()] == ["rolling", "rolled"]
+        rolls.append(result(outcome))
     assert rolls[0] != rolls[1]
 
 

@@ -145,14 +145,15 @@ async def test_stale_and_void_starts_are_returned(fabric, tmp_path):
 
 
 async def test_an_outage_closes_windows_and_loses_no_result(fabric, tmp_path):
-    scheduler = await fabric(lease=1.5)
+    scheduler = await fabric()
     gate, shut = tmp_path / "gate", tmp_path / "shut"
     ordinary = await scheduler.start("t/gated", {"gate": str(gate)})
     window = await scheduler.start("t/window", {"path": str(shut)}, ends_at=scheduler.now() + 600)
     await scheduler.logged(window, "open")
     await scheduler.logged(ordinary, "waiting")
+    await scheduler.shorten_lease(1.5)
     scheduler.deaf = True
-    await eventually_async(lambda: shut.exists() and not scheduler.ignored[-1].claim.processes)
+    await eventually_async(lambda: shut.exists() and scheduler.ignored and not scheduler.ignored[-1].claim.processes)
     late = await scheduler.start("t/quick")
     gate.touch()
     await eventually_async(lambda: late.binding in (scheduler.ignored[-1].held or []))
@@ -163,11 +164,14 @@ async def test_an_outage_closes_windows_and_loses_no_result(fabric, tmp_path):
 
 
 async def test_unanswered_heartbeats_come_more_often_before_the_lease_lapses(fabric):
-    scheduler = await fabric(lease=2)
-    scheduler.deaf = True
-    await eventually_async(lambda: scheduler.ignored and not scheduler.ignored[-1].claim.processes)
-    assert sum(bool(report.claim.processes) for report in scheduler.ignored) > 7  # there are 6 in a quiet lease
-    scheduler.deaf = False  # or the worker would wait for an answer as it leaves
+    async def come_more_often():
+        scheduler = await fabric(lease=2)
+        scheduler.deaf = True
+        await eventually_async(lambda: scheduler.ignored and not scheduler.ignored[-1].claim.processes)
+        scheduler.deaf = False  # or the worker would wait for an answer as it leaves
+        return sum(bool(report.claim.processes) for report in scheduler.ignored) > 7  # there are 6 in a quiet lease
+
+    await eventually_async(come_more_often)  # a stall can swallow heartbeats, and never adds any
 
 
 async def test_enqueues_wait_for_the_store_and_come_before_the_outcome(fabric, tmp_path):
@@ -240,8 +244,10 @@ WORKER_PROGRAM = """
 import asyncio, sys
 from jobfabric.broker import AmqpBus
 from jobfabric.workers import Worker
+from jobfabric.workers.service import supervisor
 
 async def main():
+    supervisor.HAND_BACK_SECONDS = 600
     bus = AmqpBus(sys.argv[1])
     await bus.open()
     worker = Worker(bus, sys.argv[2:])
@@ -257,7 +263,7 @@ async def remote(broker_url):
     """A scripted scheduler, and a worker in a process of its own."""
     bus = AmqpBus(broker_url)
     await bus.open()
-    scheduler = ScriptedScheduler(bus, lease=2.0)
+    scheduler = ScriptedScheduler(bus)
     await scheduler.open()
     with subprocess.Popen([sys.executable, "-c", WORKER_PROGRAM, broker_url, PLUGIN]) as process:
         try:
@@ -315,6 +321,7 @@ async def test_a_frozen_worker_keeps_its_deadlines_and_begins_nothing_stale(remo
     window = await scheduler.start("t/window", {"path": str(shut)}, ends_at=scheduler.now() + 600)
     await scheduler.logged(window, "open")
     await eventually_async(lambda: len(lines(pids)) == 3)
+    await scheduler.shorten_lease(2.0)
     process.send_signal(signal.SIGSTOP)
     stale = await scheduler.start("t/quick", {"path": str(began)})
     await eventually_async(lambda: shut.exists() and not any(map(alive, lines(pids))))
