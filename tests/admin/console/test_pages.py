@@ -3,6 +3,7 @@
 import html
 import re
 import tomllib
+from datetime import UTC, datetime
 
 import httpx
 import pytest
@@ -69,6 +70,13 @@ def walk(fabric, http, names):
     return walk
 
 
+def leads_somewhere(http, link):
+    """Or did so until midnight, if it is to a day's forecast and that day has ended since the page was shown."""
+    answer = http.get(link)
+    is_over = "forecast.ics" in link and "has passed" in answer.text and f"to={datetime.now(UTC):%F}" not in link
+    return answer.status_code == 200 or is_over
+
+
 @pytest.mark.parametrize("role", ROLES)
 def test_each_role_sees_its_pages_and_only_the_controls_that_it_can_use(fabric, http, walk, role):
     answers = walk(fabric.new_token(role, role, "north"))
@@ -83,7 +91,7 @@ def test_each_role_sees_its_pages_and_only_the_controls_that_it_can_use(fabric, 
     assert bool(calls - operating) == ("Save changes" in text) == (role == "admin")
     assert "switcher" not in text
     for link in set(re.findall(r'<(?:a|link)\b[^>]* href="(/[^"]*)"', text)):
-        assert http.get(html.unescape(link)).status_code == 200, link
+        assert leads_somewhere(http, html.unescape(link)), link
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -95,7 +103,7 @@ def test_a_narrowed_token_sees_its_own_and_no_link_leads_beyond(fabric, http, wa
     text = "".join(answer.text for answer in own.values())
     assert not re.search(r'data-api="\w+ calendars(?![^>]*data-edits)', text)
     for link in set(re.findall(r'<a\b[^>]* href="(/[^"]+)"', text)):
-        assert http.get(html.unescape(link)).status_code == 200, link
+        assert leads_somewhere(http, html.unescape(link)), link
 
     for path, answer in walk(north.create_token(f"other-{role}", role, jobs=["mail/*"])["token"]).items():
         if not path.startswith("/calendars"):
