@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from jobfabric.admin.api import STATE, bodies, connections, server
+from tests.support import eventually
 from tests.support.fabric import Fabric
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
@@ -58,9 +59,16 @@ def test_strangers_make_room_and_callers_with_a_token_stay(fabric, connect, monk
 def test_the_limit_holds_for_callers_with_a_token_too(fabric, connect, monkeypatch):
     monkeypatch.setattr(connections, "FIRST_REQUEST_SECONDS", 300)
     fabric.app[STATE].connections.limit = 2
-    for _ in range(2):
-        assert connect(me(fabric.token)).recv(65536).startswith(b"HTTP/1.1 200")
+    known = [connect(me(fabric.token)) for _ in range(2)]
+    assert all(each.recv(65536).startswith(b"HTTP/1.1 200") for each in known)
     assert until_closed(connect()) == b""
+
+    def has_room():
+        with suppress(ConnectionError):
+            return connect(HEALTH).recv(65536).startswith(b"HTTP/1.1 200")
+
+    known[0].close()
+    eventually(has_room)
 
 
 def test_a_first_request_that_does_not_come_is_not_waited_for(connect, monkeypatch):
