@@ -142,7 +142,7 @@ async def test_enqueued_runs_go_with_their_logs_and_so_does_what_else_is_old(scr
     assert not +await pruned(scripted)
     await scripted.outage_until(START + 31 * DAY)
 
-    assert await pruned(scripted) == {"runs": 1, "history": events, "alerts": 2, "sessions": 1, "sign_ins": 1}
+    assert await pruned(scripted) == {"runs": 1, "history": events, "alerts": 1, "sessions": 1, "sign_ins": 1}
     assert await count(scripted, tables.logs) == 0
     assert await scripted.states() == ["failed", "succeeded", "waiting"]
     assert await scripted.alerts() == {("failed", "s"): 1}

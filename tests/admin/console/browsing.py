@@ -1,5 +1,7 @@
 """What people do in a browser."""
 
+from playwright.sync_api import Error
+
 SETTLE = {"job": "shop/settle", "when": "yearly in march on 1 at 18:30", "params": {"account": "main"}}
 
 
@@ -22,5 +24,9 @@ def save(page):
 
 
 def refresh(page):
-    """What the page does by itself every few seconds."""
-    page.evaluate("() => import('/static/live.js').then((live) => live.refresh())")
+    """What the page does by itself every few seconds. It may leave for that, or be leaving already."""
+    try:
+        page.evaluate("() => import('/static/live.js').then((live) => live.refresh())")
+    except Error as error:
+        if "navigation" not in error.message:
+            raise

@@ -1,12 +1,11 @@
 """The console on PostgreSQL and RabbitMQ, with a browser at each of two real schedulers and a worker of its own."""
 
-from contextlib import suppress
 from email import message_from_bytes
 from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 from tests.admin.console.browsing import SETTLE, field, press, refresh, save
 from tests.admin.console.conftest import DEADLINE_MS, SHOP
@@ -83,8 +82,7 @@ def test_two_editors_a_lost_worker_its_mail_and_a_revoked_token(
         with ada.expect_event("load"):  # from before the revocation, which her page may find out by itself
             press(bo, "Revoke it")
             expect(bo.locator(".toast")).to_contain_text("Revoked")
-            with suppress(Error):  # it is leaving already
-                refresh(ada)
+            refresh(ada)
         expect(ada.get_by_role("heading", level=1)).to_have_text("Sign in")
         told = [to for to, subject in mail.received if "lost" in subject and "recovered" not in subject]
         assert told == [["desk@to.test"]]  # by one of the two schedulers
