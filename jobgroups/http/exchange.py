@@ -96,7 +96,8 @@ def _is_same_page(old: httpx.URL, new: httpx.URL) -> bool:
     """But for HTTPS and a closing slash. Any other page may be a login form, which answers 200 like the real one."""
     secured = (old.scheme, new.scheme) == ("http", "https") and old.raw_host == new.raw_host
     same_place = (old.path.rstrip("/"), old.params) == (new.path.rstrip("/"), new.params)
-    return same_place and (secured or origin(old) == origin(new))
+    # A server may answer a change by pointing at the very same URL, and must not get that change again.
+    return same_place and (secured or (origin(old) == origin(new) and old.path != new.path))
 
 
 async def _read_beginning(response: httpx.Response) -> tuple[str, bool]:

@@ -213,10 +213,16 @@ def test_the_same_request_follows_a_redirect_to_the_same_page(server, method, st
     assert call(f"{server.url}/api?slash={status}", method=method).state == state
 
 
+def test_a_change_that_is_answered_with_its_own_url_is_not_made_again(server):
+    run = call(f"{server.url}/api?status=302&to=itself", method="PUT", body="x")
+
+    assert ("put 302 in `expected_statuses`" in run.reason, len(server.seen)) == (True, 1)
+
+
 def test_a_redirect_loop_ends_and_an_expected_redirect_is_not_followed(server):
     url = f"{server.url}/api?status=302&to=itself"
 
-    assert "more than 5 redirects" in call(url).reason
+    assert "more than 5 redirects" in call(url, follow_redirects=True).reason
     assert call(url, expected_statuses=[302]).result["status"] == 302
 
 
