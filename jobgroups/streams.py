@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import secrets
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from ..workers import Context, Fail, JobGroup
 from .broker_support.bookmarks import Bookmark, open_bookmark
 from .broker_support.brokers import OWN_BROKER, BrokerName, QueueName
 from .broker_support.forwarding import PARKED_SUFFIX, Forwarder
-from .broker_support.queues import Connection, Message, connect
+from .broker_support.queues import BrokerError, Connection, Message, connect
 from .broker_support.reading import Reader, kind_of
 from .broker_support.side_queues import fail_if_set_aside
 from .broker_support.windows import WINDOW_RETRIES
@@ -88,6 +89,10 @@ class _RunTemplate:
         return json.loads(body) if self.encoding == "json" else body.decode()
 
 
+def _offset(message: Message) -> int:
+    return int((message.properties.headers or {})["x-stream-offset"])
+
+
 class _Window:
     """Makes runs, waits until they are committed, and only then lets go of their messages.
 
@@ -133,8 +138,11 @@ class _Window:
 
     def follow_stream(self, since: datetime | None) -> None:
         expected = self._saved.get("offset")
-        first = since if since and since.timestamp() > 0 else "first"  # AMQP has no timestamp before 1970
-        start = first if expected is None else expected
+        start: datetime | int | str = "first"
+        if expected and self._goes_on_at(expected):
+            start = expected
+        elif expected is None and since and since.timestamp() > 0:  # AMQP has no timestamp before 1970
+            start = since
         channel = self._connection.open_channel()
         self._connection.subscribe(channel, self._source, _BATCH, {"x-stream-offset": start})
         while not self._ctx.stopping:
@@ -142,28 +150,39 @@ class _Window:
             self._bookmark.connection.keep_alive()
             if not messages:
                 continue
-            offsets = [(message.properties.headers or {})["x-stream-offset"] for message in messages]
+            offsets = list(map(_offset, messages))
             if expected is not None and offsets[0] < expected:
-                self._ctx.log.warning(
-                    "%s goes on at offset %d, not %d: it was made anew", self._source, offsets[0], expected
+                # Not a `Fail`, since a broker that was merely slow to show the last message passes a retry.
+                raise BrokerError(
+                    f"{self._source!r} lacks the message that was read last, so it seems to have been made anew; "
+                    f"to read it from its start, delete the queues whose names begin {self._bookmark.name!r}"
                 )
             # The broker's own entries have offsets too, and one opens each segment. So a gap alone proves nothing.
-            elif expected is not None and offsets[0] > expected + 1 and self._first_offset() > expected + 1:
+            if expected is not None and offsets[0] > expected + 1 and self._first_offset() > expected + 1:
                 self._ctx.log.warning("%s no longer has the offsets %d to %d", self._source, expected, offsets[0] - 1)
                 self.dropped = True
             keys = [[self._digest(message), str(offset)] for message, offset in zip(messages, offsets, strict=True)]
             self._enqueue(messages, keys)
             expected = offsets[-1] + 1
-            self._bookmark.save({"offset": expected, "dropped_in": self._ctx.run_id if self.dropped else None})
+            dropped_in = self._ctx.run_id if self.dropped else None
+            self._bookmark.save({"offset": expected, "crc": zlib.crc32(messages[-1].body), "dropped_in": dropped_in})
             self._connection.ack(messages[-1], and_earlier=True)
+
+    def _goes_on_at(self, offset: int) -> bool:
+        """Whether this is still the bookmark's stream. A new one would silently skip as many messages."""
+        if not (last := self._peek(offset - 1)):
+            return False
+        return _offset(last) >= offset or self._saved.get("crc") in (None, zlib.crc32(last.body))
 
     def _first_offset(self) -> int:
         """That of the oldest message which the stream still has."""
+        return _offset(oldest) if (oldest := self._peek("first")) else 0
+
+    def _peek(self, start: int | str) -> Message | None:
         with Connection(self._connection.broker) as connection:
             channel = connection.open_channel()
-            connection.subscribe(channel, self._source, 1, {"x-stream-offset": "first"})
-            messages = connection.receive(channel, seconds=_PEEK_SECONDS)
-        return int((messages[0].properties.headers or {})["x-stream-offset"]) if messages else 0
+            connection.subscribe(channel, self._source, 1, {"x-stream-offset": start})
+            return next(iter(connection.receive(channel, seconds=_PEEK_SECONDS)), None)
 
     def _key(self, message: Message, left_over: list[list[str]]) -> list[str]:
         """A digest, and what tells this message from others with that digest. Takes a used key out of `left_over`."""

@@ -25,10 +25,11 @@ _STREAM_SECONDS = 30.0
 
 
 class Bookmark(ABC):
-    def __init__(self, connection: Connection, name: str, arguments: dict[str, Any]) -> None:
+    def __init__(self, connection: Connection, name: str, queue: str, arguments: dict[str, Any]) -> None:
         self.connection = connection
-        self._name = name
-        connection.call("queue_declare", queue=name, durable=True, arguments=arguments)
+        self.name = name  # begins that of every queue which may hold it
+        self._queue = queue
+        connection.call("queue_declare", queue=queue, durable=True, arguments=arguments)
 
     @abstractmethod
     def load(self) -> Any:
@@ -39,7 +40,7 @@ class Bookmark(ABC):
 
     def _append(self, body: bytes, message_id: str | None = None) -> None:
         properties = BasicProperties("application/json", delivery_mode=PERSISTENT_DELIVERY_MODE, message_id=message_id)
-        self.connection.publish("", self._name, body, properties)
+        self.connection.publish("", self._queue, body, properties)
         self.connection.confirm()
 
 
@@ -50,7 +51,7 @@ class _QueueBookmark(Bookmark):
     """
 
     def __init__(self, connection: Connection, name: str) -> None:
-        super().__init__(connection, name, _QUEUE_ARGUMENTS)
+        super().__init__(connection, name, name, _QUEUE_ARGUMENTS)
         self._channel = connection.open_channel()
 
     def load(self) -> Any:
@@ -64,7 +65,7 @@ class _QueueBookmark(Bookmark):
 
     def _take_all(self) -> list[Message]:
         """After a crash, an older value may still lie ahead of the last."""
-        return list(iter(lambda: self.connection.get(self._channel, self._name), None))
+        return list(iter(lambda: self.connection.get(self._channel, self._queue), None))
 
     def _replace(self, held: list[Message], body: bytes) -> None:
         self._append(body)
@@ -77,15 +78,15 @@ class _StreamBookmark(Bookmark):
     """The last value in a short stream, which no policy can take away."""
 
     def __init__(self, connection: Connection, name: str) -> None:
-        self._queue_name, stream = name, f"{name}.stream"
+        stream = f"{name}.stream"
         self._is_new = not exists(connection, stream)  # then this node may not be ready to read it yet
-        super().__init__(connection, stream, _STREAM_ARGUMENTS)
+        super().__init__(connection, name, stream, _STREAM_ARGUMENTS)
 
     def load(self) -> Any:
         # After a crash during a load, the last chunk holds no value.
         value = None if self._is_new else self._last_value("last") or self._last_value("first")
-        if value is None and exists(self.connection, self._queue_name):  # where release 0.1 kept it
-            value = _QueueBookmark(self.connection, self._queue_name).load()
+        if value is None and exists(self.connection, self.name):  # where release 0.1 kept it
+            value = _QueueBookmark(self.connection, self.name).load()
         if value is not None:
             self.save(value)  # into the newest segment, which retention always keeps
         return value
@@ -96,7 +97,7 @@ class _StreamBookmark(Bookmark):
     def _last_value(self, start: str) -> Any:
         """A stream does not tell where it ends, so this reads as far as an empty message that it has just added."""
         channel, end, last = self.connection.open_channel(), secrets.token_hex(8), b"null"
-        self.connection.subscribe(channel, self._name, _STREAM_PREFETCH, {"x-stream-offset": start})
+        self.connection.subscribe(channel, self._queue, _STREAM_PREFETCH, {"x-stream-offset": start})
         self._append(b"", end)
         while messages := self.connection.receive(channel, seconds=_STREAM_SECONDS):
             for message in messages:
@@ -105,7 +106,7 @@ class _StreamBookmark(Bookmark):
                     return json.loads(last)
                 last = message.body or last
             self.connection.ack(messages[-1], and_earlier=True)
-        raise BrokerError(f"the stream {self._name!r} on {self.connection.broker} delivers nothing")
+        raise BrokerError(f"the stream {self._queue!r} on {self.connection.broker} delivers nothing")
 
 
 @contextmanager

@@ -119,6 +119,30 @@ def test_a_window_fails_if_the_stream_dropped_messages_unread(here, flushed):
         assert ("messages before they were read" in (running.run.stack or "")) == fails
 
 
+@pytest.mark.parametrize("anew", [[7], [7, 8, 9]], ids=["shorter", "longer"])
+def test_a_stream_that_was_made_anew_fails_the_window_until_its_bookmark_is_deleted(here, flushed, monkeypatch, anew):
+    def make_stream(numbers):
+        here.channel.queue_delete("in")
+        here.declare("in", "stream")
+        for number in numbers:
+            here.send("in", number)
+
+    make_stream([1, 2])
+    with window(activate, **NUMBERS):
+        eventually(lambda: flushed() == 2)
+    make_stream(anew)
+    monkeypatch.setattr("jobfabric.jobgroups.streams._PEEK_SECONDS", 0.5)
+    with Running(activate, NUMBERS) as running:
+        running.wait()
+    bookmark = own_name("bookmark", "default", "activate", "in", "shop/ship")
+    assert "made anew" in running.run.reason and bookmark in running.run.reason
+
+    here.channel.queue_delete(f"{bookmark}.stream")
+    with window(activate, **NUMBERS) as future:
+        eventually(lambda: flushed() == 2 + len(anew))
+    assert numbers(future) == anew
+
+
 @pytest.mark.parametrize("kind", ["classic", "quorum", "stream"])
 def test_after_a_crash_the_same_messages_give_the_same_runs(here, flushed, monkeypatch, kind):
     here.declare("in", kind)
