@@ -44,6 +44,7 @@ def test_a_url_gives_nodes_login_and_queue_type():
     single = parse_address("amqp://app:p%2Fw,d@[::1]/%2f")
     assert (str(single.nodes[0]), single.nodes[0].password) == ("amqp://app@[::1]:5672/%2F", "p/w,d")
     assert not single.replicated
+    assert single.heartbeat >= 5  # below which RabbitMQ warns of false alarms
     assert "p/w" not in repr(single)
     cluster = parse_address(" amqps://one/jobs, amqps://two:5700/jobs?cafile=/ca.pem\n")
     assert [node.place for node in cluster.nodes] == ["one:5671", "two:5700"]

@@ -78,6 +78,18 @@ def test_every_drain_ends_well_before_the_supervisor_kills():
         assert parse_duration(drain) + 30 <= float(kill_time), command
 
 
+def test_the_api_stays_in_service_while_the_broker_is_down():
+    manifests = yaml.safe_load_all((PROJECT / "deploy/kubernetes.yaml").read_text())
+    containers = [
+        each["spec"]["template"]["spec"]["containers"][0] for each in manifests if each["kind"] == "Deployment"
+    ]
+    assert [each["readinessProbe"]["httpGet"]["path"] for each in containers if "serve" in each["args"]] == ["/healthz"]
+
+
+def test_the_brokers_image_cannot_skip_a_minor_version():
+    assert re.search(r"image: rabbitmq:\d+\.\d+", COMPOSE)
+
+
 def test_the_units_and_manifests_name_real_commands():
     lines = [re.search(r"ExecStart=\S+ (.*)", unit.read_text())[1] for unit in PROJECT.glob("deploy/*.service")]
     manifests = yaml.safe_load_all((PROJECT / "deploy/kubernetes.yaml").read_text())
