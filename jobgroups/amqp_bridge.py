@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from ..workers import Context, Fail, JobGroup
 from .broker_support.brokers import OWN_BROKER, QueueName, find_broker
 from .broker_support.links import LinkTable
-from .broker_support.shovels import STOP_GRACE, End, Queue, Shovel
+from .broker_support.shovels import End, Queue, Shovel
+from .broker_support.windows import WINDOW_GRACE
 from .support.configuration import named
 
 amqp_bridge = JobGroup("amqp-bridge", "Carry messages between AMQP 0-9-1 brokers")
@@ -41,7 +42,7 @@ class _Bridge(Shovel):
         return Queue(here, table.source), Queue(there, table.target)
 
 
-@amqp_bridge.job(window=True, stop_grace=STOP_GRACE)
+@amqp_bridge.job(window=True, stop_grace=WINDOW_GRACE)
 def bridge(ctx: Context, name: BridgeName) -> str:
     """Carry a queue's messages to another queue for as long as the window is open."""
     return _Bridge(ctx, name).hold_open()

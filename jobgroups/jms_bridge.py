@@ -8,7 +8,8 @@ from pydantic import Field
 from ..workers import Context, JobGroup
 from .broker_support.brokers import AmqpUrl, QueueName
 from .broker_support.links import LinkTable
-from .broker_support.shovels import STOP_GRACE, Address, End, Queue, Shovel
+from .broker_support.shovels import Address, End, Queue, Shovel
+from .broker_support.windows import WINDOW_GRACE
 from .support.configuration import named
 
 jms_bridge = JobGroup("jms-bridge", "Carry messages to or from a JMS broker that speaks AMQP 1.0")
@@ -42,7 +43,7 @@ def _with_login(url: str) -> str:
     return parts._replace(query=f"{parts.query}&sasl=plain".lstrip("&")).geturl()
 
 
-@jms_bridge.job(window=True, stop_grace=STOP_GRACE)
+@jms_bridge.job(window=True, stop_grace=WINDOW_GRACE)
 def bridge(ctx: Context, name: BridgeName) -> str:
     """Carry messages between a queue and a JMS destination for as long as the window is open."""
     return _Bridge(ctx, name).hold_open()

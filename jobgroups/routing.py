@@ -9,6 +9,7 @@ from .broker_support.brokers import QueueName, find_broker, refuse_own
 from .broker_support.links import Link, LinkTable
 from .broker_support.management import Management, Record, Subject
 from .broker_support.queues import Connection
+from .broker_support.windows import WINDOW_GRACE
 from .support.configuration import named
 
 routing = JobGroup("routing", "Connect brokers by federation")
@@ -78,7 +79,7 @@ class _Connector(Link):
         return bool(published - self._published_then > _PREFETCH)
 
 
-@routing.job(window=True)
+@routing.job(window=True, stop_grace=WINDOW_GRACE)
 def connector(ctx: Context, name: ConnectorName) -> str:
     """Keep a federation link to another broker for as long as the window is open."""
     return _Connector(ctx, name).hold_open()

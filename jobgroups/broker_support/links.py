@@ -66,9 +66,9 @@ class Link(ABC):
                     self.remove(management)
                 except BrokerError as error:
                     self.ctx.log.warning("the link stays until the broker answers again: %s", error)
+            if state != "running":
+                raise Fail(f"{self.name} was not running when the window closed ({state}), so messages may still wait")
             self.verify(management)
-        if state != "running":
-            raise Fail(f"{self.name} was not running when the window closed ({state}), so messages may still wait")
         return f"{self.name} was open"
 
     def close(self) -> None:

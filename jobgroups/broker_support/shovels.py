@@ -20,14 +20,9 @@ from .management import Management, Record
 from .progress import Progress, Reading
 from .queues import BrokerError, Connection, Message, Refused
 from .reading import kind_of
-from .side_queues import exists
-
-STOP_GRACE = "2m"
-"""With a blocked target, removing the shovel and learning the outcome both take a while."""
 
 _REQUEUE_SECONDS = 1.0
 _ROOM_SECONDS = 3.0
-_LIMITS_SINCE = 4  # the version of RabbitMQ from which a quorum queue limits deliveries by default
 _POLL_SECONDS = 0.05
 _STATISTICS_POLL_SECONDS = 0.25
 _USUAL_LAG_SECONDS = 12.0
@@ -126,8 +121,8 @@ class Shovel(Link):
                 self.remove(management)
                 if "no queue" not in str(refusal):  # only the inlet: the target is back, or its broker has restarted
                     return None
-                self._loss = str(refusal)
-                return f"stopped: {refusal}"
+                self._loss = f"a queue was gone, so messages may be lost: {refusal}"
+                return f"stopped, since {self._loss}"
         except BrokerError:
             pass  # that the worker cannot reach a broker says nothing of the shovel
         return state
@@ -135,7 +130,7 @@ class Shovel(Link):
     def verify(self, management: Management) -> None:
         source, target = self._route[-2:]
         if self._loss:
-            raise Fail(f"{self.name} ran while one of its queues was gone, so messages may be lost: {self._loss}")
+            raise Fail(f"{self.name} ran while {self._loss}")
         try:
             if isinstance(source, Address):
                 return
@@ -153,24 +148,21 @@ class Shovel(Link):
 
     def _prepare_intake(self, management: Management, source: End) -> bool:
         """An AMQP 1.0 source is told to discard what is rejected, and a quorum queue may count the deliveries."""
+        # It may still hold messages. Over AMQP this look would take a right that other bridges do not need.
+        if management.get("queues", self._intake.name):
+            return True
+        if isinstance(source, Queue) and not self._is_quorum(management, source):
+            return False
+        arguments = queue_type_arguments(isinstance(source, Queue) or self.broker.address.replicated)
         with self._intake.connect() as connection:
-            if exists(connection, self._intake.name):  # it may still hold messages
-                return True
-            if isinstance(source, Queue) and not self._limits_deliveries(management, source):
-                return False
-            arguments = queue_type_arguments(isinstance(source, Queue) or self.broker.address.replicated)
             connection.call("queue_declare", queue=self._intake.name, durable=True, arguments=arguments)
         return True
 
-    def _limits_deliveries(self, management: Management, source: Queue) -> bool:
+    def _is_quorum(self, management: Management, source: Queue) -> bool:
+        if source.broker.name == self.broker.name:  # there the worker's login need not be allowed to read it
+            return bool(management.find("queues", source.name)["type"] == "quorum")
         with source.connect() as connection:
-            version = connection.version
-            if source.broker.name != self.broker.name:
-                return version >= _LIMITS_SINCE and kind_of(connection, source.name) in ("quorum", "classic or quorum")
-        queue = management.find("queues", source.name)
-        limit = queue["arguments"].get("x-delivery-limit")
-        limit = management.policy_of(queue)["definition"].get("delivery-limit", limit)
-        return queue["type"] == "quorum" and (version >= _LIMITS_SINCE if limit is None else limit >= 0)
+            return kind_of(connection, source.name) in ("quorum", "classic or quorum")
 
     def _keys(self, side: str, end: End, **instead: str) -> Record:
         keys: Record

@@ -9,6 +9,9 @@ from .queues import Connection
 WINDOW_RETRIES = 10
 """With the usual doubling delay, a window outlasts an outage of more than two hours."""
 
+WINDOW_GRACE = "5m"
+"""Outlasts the wait for a stalled server, since a window that is killed as it closes counts as a success."""
+
 _LONGEST_SILENCE = 10.0  # seconds; far below the connection's heartbeat
 
 

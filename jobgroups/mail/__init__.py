@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ...workers import Context, JobGroup
 from ..broker_support.queues import connect
-from ..broker_support.windows import WINDOW_RETRIES
+from ..broker_support.windows import WINDOW_GRACE, WINDOW_RETRIES
 from ..support.configuration import named
 from .receiving import Inbound, receive_until_stopped
 from .sending import Outbound, send_until_stopped
@@ -14,7 +14,7 @@ from .sending import Outbound, send_until_stopped
 mail = JobGroup("mail", "Bridges between queues and mail servers")
 
 
-@mail.job(window=True, retries=WINDOW_RETRIES)
+@mail.job(window=True, retries=WINDOW_RETRIES, stop_grace=WINDOW_GRACE)
 def outbound(
     ctx: Context, name: Annotated[str, Field(description="A [mail-outbound.NAME] table on the worker")]
 ) -> dict[str, int]:
@@ -24,7 +24,7 @@ def outbound(
         return send_until_stopped(ctx, bridge, connection)
 
 
-@mail.job(window=True, retries=WINDOW_RETRIES)
+@mail.job(window=True, retries=WINDOW_RETRIES, stop_grace=WINDOW_GRACE)
 def inbound(
     ctx: Context, name: Annotated[str, Field(description="A [mail-inbound.NAME] table on the worker")]
 ) -> dict[str, int]:

@@ -18,6 +18,8 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from imapclient import IMAPClient
 
 from jobfabric.jobgroups.mail import inbound, outbound
+from jobfabric.jobgroups.mail.receiving import Inbound
+from jobfabric.jobgroups.mail.sending import Outbound
 from jobfabric.workers.testing import run_job
 from tests.jobgroups.kit import Queues, Running, configure, imap_server
 from tests.support import free_port
@@ -256,6 +258,12 @@ def test_a_server_that_refuses_every_mail_in_words_of_its_own_does_not_empty_the
 
     assert "refused 5 mails in a row" in run_job(outbound, {"name": "out"}, secrets=SECRETS, max_runtime=20).reason
     assert (queues.depth(queues.name), queues.depth(f"{queues.name}.failed")) == (3, 5)
+
+
+@pytest.mark.parametrize(("job", "table"), [(outbound, Outbound), (inbound, Inbound)])
+def test_a_closing_window_is_not_killed_before_it_gives_up_on_a_stalled_server(job, table):
+    """Killed, it would count as a success."""
+    assert job.spec.stop_grace > table.model_fields["timeout"].default.total_seconds()
 
 
 def test_a_window_fails_if_it_could_send_nothing_or_its_earlier_attempt_failed_a_mail(smtp, queues):

@@ -13,6 +13,12 @@ pytestmark = pytest.mark.xdist_group("broker-jobs")
 BRIDGE = '[amqp-bridges.orders]\nsource = "in"\ntarget = "out"\ntarget_broker = "there"'
 
 
+@pytest.fixture(autouse=True)
+def looks_only_as_it_closes(monkeypatch):
+    """On a slow machine, a window would otherwise mend what a test has just broken."""
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.links._WATCH_SECONDS", 600)
+
+
 def jms_table(name, direction, queue, address, node):
     keys = f'direction = "{direction}"\nqueue = "{queue}"\naddress = "{address}"'
     return f'[jms-bridges.{name}]\n{keys}\nurl = "amqp://guest:guest@127.0.0.1:{node.port}"'
@@ -94,6 +100,21 @@ def test_nothing_is_taken_from_the_source_once_the_target_is_deleted(here, there
     assert here.numbers("in", 3) == [0, 1, 2]
 
 
+def test_a_bridge_from_a_classic_queue_needs_no_rights_on_the_broker_that_runs_it(here, there, configure):
+    """From RabbitMQ 4.2.6, even a look at a queue takes some right on it."""
+    here.declare("in")
+    here.declare("out")
+    there.http.put("users/operator", json={"password": "operator", "tags": "policymaker,monitoring"}).raise_for_status()
+    there.put("permissions", "operator", {"configure": "^$", "write": "^$", "read": "^$"})
+    configure(f'[brokers.hub]\nurl = "{there.url.replace("guest:guest", "operator:operator")}"')
+    configure(f'management_url = "http://127.0.0.1:{there.node.management_port}"')
+    configure('[amqp-bridges.it]\nbroker = "hub"\nsource = "in"\ntarget = "out"')
+    here.fill("in", [1])
+    with Running(amqp_bridge.bridge, "it") as running:
+        running.until(lambda: "is running" in running.log and here.depth("out"))
+    assert running.run.stack is None
+
+
 def test_a_login_that_may_only_publish_still_serves_a_bridge(here, there, configure):
     here.declare("in")
     there.declare("out")
@@ -107,8 +128,8 @@ def test_a_login_that_may_only_publish_still_serves_a_bridge(here, there, config
     assert "would be lost if 'out' were deleted" in run.result().log
 
 
-@pytest.mark.parametrize("source", ["classic", "quorum with a delivery limit", "jms"])
-def test_a_bridge_to_a_full_queue_fails_and_loses_nothing(here, node, configure, monkeypatch, source):
+@pytest.mark.parametrize("source", ["classic", "quorum", "quorum elsewhere", "jms"])
+def test_a_bridge_to_a_full_queue_fails_and_loses_nothing(here, there, node, configure, monkeypatch, source):
     monkeypatch.setattr("jobfabric.jobgroups.broker_support.shovels._ROOM_SECONDS", 0.1)
     here.declare("out", max_length=2, overflow="reject-publish")
     job = jms_bridge.bridge if source == "jms" else amqp_bridge.bridge
@@ -118,9 +139,11 @@ def test_a_bridge_to_a_full_queue_fails_and_loses_nothing(here, node, configure,
             message = {"properties": {}, "routing_key": here.name, "payload": str(number), "payload_encoding": "string"}
             here.http.post("exchanges/%2F/amq.default/publish", json=message).raise_for_status()
     else:
-        configure('[amqp-bridges.it]\nsource = "in"\ntarget = "out"')
-        here.declare("in", **({} if source == "classic" else {"kind": "quorum", "delivery_limit": 1}))
-        here.fill("in", range(5))
+        site, broker = (there, "there") if source == "quorum elsewhere" else (here, "default")
+        configure(f'[amqp-bridges.it]\nsource = "in"\nsource_broker = "{broker}"\ntarget = "out"')
+        site.put("operator-policies", "limit", {"pattern": "^in$", "definition": {"delivery-limit": 1}})
+        site.declare("in", source.split()[0])
+        site.fill("in", range(5))
     with Running(job, "it") as running:
         running.until(lambda: here.depth("out") == 2 and redelivered(here))
     assert "since 'out' takes none" in running.run.stack and "full" in running.run.stack
@@ -140,15 +163,17 @@ def test_a_bridge_to_a_full_jms_destination_fails(here, node, configure):
     assert here.numbers("in", 1) == [1]
 
 
-def test_a_bridge_that_closes_on_a_backlog_has_not_failed(here, there, configure):
+def test_a_bridge_that_closes_on_a_backlog_has_not_failed(here, there, configure, monkeypatch):
+    monkeypatch.setattr("jobfabric.jobgroups.broker_support.shovels._ROOM_SECONDS", 30)
     configure(BRIDGE)
     here.declare("in")
     there.declare("out", max_length=2, overflow="reject-publish")
     here.fill("in", range(1000))
     there.channel.basic_qos(prefetch_count=1)
-    with window(amqp_bridge.bridge, name="orders"):
+    with window(amqp_bridge.bridge, name="orders") as run:
         eventually(lambda: there.depth("out") == 2)
         there.channel.basic_consume("out", lambda channel, delivery, *_: channel.basic_ack(delivery.delivery_tag))
+    assert run.result().stack is None
     assert not [each for each in there.list("exchanges") if each["name"].startswith("jobfabric.")]
 
 
@@ -164,8 +189,9 @@ def test_a_window_that_closes_before_its_link_has_run_fails(here, there, configu
     configure(BRIDGE.replace('"there"', '"far"'))
     here.declare("in")
     there.declare("out")
+    here.fill("in", [1])
     run = run_job(amqp_bridge.bridge, {"name": "orders"}, max_runtime=0.05)
-    assert (run.state, here.list("parameters/shovel")) == ("failed", [])
+    assert (run.state, here.list("parameters/shovel"), there.depth("out")) == ("failed", [], 0)
     assert "was not running when the window closed" in run.reason
 
 
