@@ -1,12 +1,17 @@
 """What people do in a browser."""
 
+from contextlib import contextmanager
+
 from playwright.sync_api import Error
 
 SETTLE = {"job": "shop/settle", "when": "yearly in march on 1 at 18:30", "params": {"account": "main"}}
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    button = page.get_by_role("button", name=name, exact=True)
+    button.wait_for()
+    page.wait_for_load_state()  # a new page shows its buttons before it has the scripts that answer them
+    button.click()
 
 
 def follow(page, name):
@@ -30,3 +35,12 @@ def refresh(page):
     except Error as error:
         if "navigation" not in error.message:
             raise
+
+
+@contextmanager
+def kept_in_the_dark(page, path):
+    """Meanwhile the page at this path learns nothing new, since its refreshes fail."""
+    page.route(path, lambda route: route.abort())
+    yield
+    page.unroute_all(behavior="wait")
+    refresh(page)

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.console.browsing import SETTLE, field, follow, press, refresh
+from tests.admin.console.browsing import SETTLE, field, follow, kept_in_the_dark, press, refresh
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("console-browser")
@@ -134,22 +134,20 @@ def test_a_flow_is_steered_from_its_page(page, client):
 def test_running_now_and_pausing_displace_nothing_unseen(page, client):
     client.create_schedule("count", {"job": "shop/count-stock", "overlap": "replace", "params": {"gate": "/"}})
     page.goto("/schedules/count")
-    page.route("/schedules/count", lambda route: route.abort())  # the page learns nothing new
-    press(page, "Pause")
-    client.pause("count", note="stocktaking")
-    field(page, "Until").fill("10m")
-    press(page, "Pause it")
-    expect(page.get_by_role("dialog")).to_contain_text("has paused it already: stocktaking")
-    assert client.schedule("count")["pause"]["until"] is None
-    press(page, "Cancel")
-    client.resume("count")
+    with kept_in_the_dark(page, "/schedules/count"):
+        press(page, "Pause")
+        client.pause("count", note="stocktaking")
+        field(page, "Until").fill("10m")
+        press(page, "Pause it")
+        expect(page.get_by_role("dialog")).to_contain_text("has paused it already: stocktaking")
+        assert client.schedule("count")["pause"]["until"] is None
+        press(page, "Cancel")
+        client.resume("count")
 
-    press(page, "Run now")
-    first = client.run_now("count")["id"]
-    press(page, "Start the run")
-    expect(page.get_by_role("dialog")).to_contain_text(f"it would stop run {first}")
-    page.unroute_all(behavior="wait")
-    refresh(page)
+        press(page, "Run now")
+        first = client.run_now("count")["id"]
+        press(page, "Start the run")
+        expect(page.get_by_role("dialog")).to_contain_text(f"it would stop run {first}")
     expect(page.get_by_role("dialog")).to_contain_text(f"This stops and replaces {first}")
     press(page, "Start the run")
     page.wait_for_url("/runs/*")

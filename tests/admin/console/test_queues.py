@@ -46,7 +46,7 @@ def test_a_system_admin_drains_a_worker_and_resumes_a_job_in_all_tenants(strange
     expect(page.get_by_role("dialog")).to_contain_text("No other live worker offers shop/count-stock")
     press(page, "Drain it")
     press(page, f"Resume {fabric.worker.session}")
-    eventually(lambda: client.workers()[0]["state"] == "live")
+    eventually(lambda: {each["id"]: each["state"] for each in client.workers()}[fabric.worker.session] == "live")
 
     client.pause_job("shop/pay", all_tenants=True)
     page.goto("/registry/shop/pay")

@@ -4,7 +4,7 @@ import httpx
 from playwright.sync_api import expect
 
 from jobfabric.admin.console import create_app
-from tests.admin.console.browsing import SETTLE, field, press, refresh
+from tests.admin.console.browsing import SETTLE, field, kept_in_the_dark, press, refresh
 from tests.support.fabric import Fabric
 
 OURS = {"X-Requested-With": "test"}
@@ -34,10 +34,12 @@ def test_a_narrowed_token_is_made_copied_and_shown_once(page, fabric):
 def test_a_page_does_not_act_for_whoever_signs_in_beside_it_and_a_revoked_user_is_told(page, fabric, tenant, client):
     client.create_schedule("settle", SETTLE)
     page.goto("/schedules/settle")
-    press(page, "Pause")
-    page.request.post("/api/v1/session", data={"token": fabric.new_token("bob", "operator", tenant)}, headers=OURS)
-    with page.expect_response("**/pause*") as answer:
-        field(page, "Note").press("Enter")
+    bob = fabric.new_token("bob", "operator", tenant)
+    with kept_in_the_dark(page, "/schedules/settle"):  # or it might find out, and reload, before the form is sent
+        press(page, "Pause")
+        page.request.post("/api/v1/session", data={"token": bob}, headers=OURS)
+        with page.expect_response("**/pause*") as answer:
+            field(page, "Note").press("Enter")
     assert answer.value.status == 403 and not client.schedule("settle")["pause"]
     expect(page.locator("footer strong")).to_have_text("bob")
 
@@ -47,7 +49,7 @@ def test_a_page_does_not_act_for_whoever_signs_in_beside_it_and_a_revoked_user_i
 
 
 def test_links_and_cookies_of_two_fabrics_on_one_host(fabric, tmp_path):
-    with Fabric(tmp_path, make_app=create_app) as other, httpx.Client(trust_env=False) as http:
+    with Fabric(tmp_path, make_app=create_app) as other, httpx.Client(trust_env=False, timeout=30) as http:
         links = [f"{each.url}/sign-in?code={each.client.create_sign_in_code()['code']}" for each in (fabric, other)]
         for link in links * 2:  # the second time it is used up, but the browser is signed in
             assert http.get(link + "&next=/runs%3Fjob%3Da,*").headers["Location"] == "/runs?job=a,*"
