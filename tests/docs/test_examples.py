@@ -1,22 +1,30 @@
 """Every page's code runs, its definitions load, its commands parse and its links lead somewhere."""
 
+import asyncio
 import inspect
 import re
 import shlex
 import sys
+import threading
 import tomllib
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import entry_points
 from itertools import takewhile
+from types import CodeType, SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import click
 import pytest
+from sqlalchemy import create_engine
+from sqlalchemy.orm import Session
 
 from jobfabric.config import load_definitions
+from jobfabric.workers import JobGroup
 from jobfabric.workers.loading import ENTRY_POINTS, jobs_by_name, load_groups
+from jobfabric.workers.testing import run_job
 from tests.docs.pages import PAGES, PROJECT, anchors, blocks, inline
+from tests.support import eventually
 from tests.support.commands import Commands, parse
 from tests.support.services import live_node
 
@@ -39,19 +47,66 @@ def pages_with(*languages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+def use_applications(page, jobfabric):
+    async def start_and_stop():
+        async with page.app.router.lifespan_context(page.app):
+            pass
+
+    assert page.view() == page.Report(orders=3)
+    assert page.greet.enqueue(name="Ada").result() == "Hello, Ada"
+    with Session(create_engine("sqlite://")) as session:
+        page.close_order(session, 12)
+    assert jobfabric.run() == [jobfabric.assert_enqueued(page.send_invoice, invoice_id=12)]
+    asyncio.run(start_and_stop())
+
+
+def use_plugins(page, _):
+    assert "reminded loan 7" in run_job(page.send_reminder, {"loan_id": 7}).log
+    assert "main is in night mode" in run_job(page.night_mode, stop_after=0).log
+    assert "main is back to normal" in run_job(page.night_mode, closing=True).log
+
+
+# What a reader would go on to do with the functions that a page defines and does not call.
+USES = {"applications.md": use_applications, "plugins.md": use_plugins}
+
+
+@contextmanager
+def noting_calls():
+    """Gives the code of each function that is called meanwhile."""
+    called = set()
+    for module in (sys, threading):
+        module.setprofile(lambda frame, *_: called.add(frame.f_code))
+    try:
+        yield called
+    finally:
+        for module in (sys, threading):
+            module.setprofile(None)
+
+
 @pages_with("python")
-def test_python_runs(page, tmp_path, monkeypatch, request):
-    """A page's blocks are one program, beside a jobs.toml. Those that talk to a server have a test of their own."""
+def test_python_runs(page, tmp_path, monkeypatch, request, jobfabric):
+    """A page's blocks are one program, beside a jobs.toml, and each of its functions must be called.
+
+    Blocks that talk to a server have a test of their own, and the tutorial's test calls those that are saved as files.
+    """
     monkeypatch.chdir(tmp_path)
     for block in list(blocks(page, "toml"))[:1]:
         (tmp_path / "jobs.toml").write_text(block.text)
-    program = {"__name__": "example"}
+    program, functions = {"__name__": "example"}, []
     for block in blocks(page, "python"):
         if not NEEDS_A_SERVER.search(block.text):
-            exec(compile("\n" * block.line + block.text, page, "exec"), program)
-    for name, test in list(program.items()):
-        if name.startswith("test_"):
-            test(*map(request.getfixturevalue, inspect.signature(test).parameters))
+            exec(code := compile("\n" * block.line + block.text, page, "exec"), program)
+            defined = [each for each in code.co_consts if isinstance(each, CodeType) and each.co_name in program]
+            functions += [] if block.title else defined
+    jobfabric.load(*(each for each in program.values() if isinstance(each, JobGroup)))  # and not other tests' groups
+    with noting_calls() as called:
+        for name, test in list(program.items()):
+            if name.startswith("test_"):
+                test(*map(request.getfixturevalue, inspect.signature(test).parameters))
+        if page.name in USES:
+            USES[page.name](SimpleNamespace(**program), jobfabric)
+    uncalled = [each.co_name for each in functions if each not in called and not inspect.isclass(program[each.co_name])]
+    assert not uncalled, "call these in the page, or in USES"
 
 
 def test_python_that_talks_to_a_server_runs(tmp_path, broker_url, migrated_database_url):
@@ -59,6 +114,9 @@ def test_python_that_talks_to_a_server_runs(tmp_path, broker_url, migrated_datab
     with Commands(tmp_path, broker_url, migrated_database_url) as jobfabric:
         jobfabric.start_fabric(PROJECT / "examples/library.py", jobfabric.write("broken.py", BROKEN_JOB))
         jobfabric.run("tenant", "create", "acme")
+        admin = jobfabric.client()
+        undone = admin.enqueue("broken/fail")  # for the example that retries all that has failed
+        eventually(lambda: admin.run(undone)["alert"])
         programs = [
             jobfabric.start(
                 jobfabric.write(f"{page.stem}-{block.line}.py", LEFT_TO_THE_READER + block.text),
@@ -79,6 +137,7 @@ def test_python_that_talks_to_a_server_runs(tmp_path, broker_url, migrated_datab
 
             for program in programs:
                 program.wait_until(partial(has_worked, program))
+        assert admin.wait(undone)["attempts"] == 2
 
 
 @pages_with("toml")

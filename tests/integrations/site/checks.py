@@ -11,10 +11,12 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.test import override_settings
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from jobfabric.admin import embedded
 from jobfabric.integrations.django import settings
 from jobfabric.workers import NoSuchRun, NotCommitted
+from tests.docs.pages import PROJECT, blocks
 from tests.support.waiting import eventually
 
 django.setup()
@@ -40,6 +42,13 @@ def test_the_project_passes_djangos_checks():
     call_command("makemigrations", "jobfabric", check=True)
     with override_settings(JOBFABRIC={"BROKER": ""}), pytest.raises(ImproperlyConfigured, match="BROKER_URL"):
         settings.check()
+
+
+def test_so_does_the_manuals_setting_for_tasks():
+    (block,) = (each for each in blocks(PROJECT / "docs/applications.md", "python") if each.text.startswith("TASKS"))
+    exec(block.text, program := {})
+    given = program["TASKS"]["default"]
+    assert import_string(given["BACKEND"])("default", given).check() == []
 
 
 @pytest.mark.parametrize("alias", ["default", "file"])
@@ -85,6 +94,7 @@ def test_each_run_gets_a_sound_connection():
 
 
 def test_a_task_runs_and_its_result_is_found_again():
+    """This fails if a release of Django keeps a result's value under another private name."""
     announced = []
     signals.task_enqueued.connect(receiver := lambda sender, task_result, **_: announced.append(task_result))
     result = tasks.add.enqueue(1, b=2)
