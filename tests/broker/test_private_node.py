@@ -206,15 +206,13 @@ async def test_an_observers_queue_that_the_policy_keeps_full_holds_up_history_on
         channel.queue_delete("jobfabric.observer.default.absent")
 
 
-async def test_an_alarm_fails_sends_and_leaves_the_connections_alone(node, monkeypatch):
+async def test_an_alarm_fails_sends_and_leaves_the_connections_alone(node):
     async with connect_ends(url(node, "scheduler"), url(node, "worker")) as ends:
         await asyncio.to_thread(node.ctl, "set_vm_memory_high_watermark", "absolute", "1")
         try:
-            monkeypatch.setattr("jobfabric.broker.connection.CALL_SECONDS", 1.5)
             with pytest.raises(BusError, match="short of memory"):
                 for _ in range(10_000):  # until the alarm is noticed
                     await ends.worker.send_report(b"")
-            monkeypatch.undo()
         finally:
             await asyncio.to_thread(node.ctl, "set_vm_memory_high_watermark", "0.4")
         await ends.round_trip()

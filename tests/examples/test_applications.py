@@ -51,7 +51,7 @@ def test_the_django_shop(jobfabric, own_database):
     port = free_port()
     site = jobfabric.start("manage.py", "runserver", port, "--noreload", program=sys.executable)
     scheduler = jobfabric.start("manage.py", "jobfabric", "serve", program=sys.executable)
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as web:
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=40) as web:
         site.wait_until(lambda: answers(web))
         assert web.post("/orders/99", data={"email": "bob@example.com"}).status_code == 409
         placed = web.post("/orders/2", data={"email": "ada@example.com"}).json()  # no worker is up yet

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from jobfabric.admin import AsyncClient, Client, Unreachable, embedded
 from jobfabric.workers import Context, JobGroup, Limit, Retry, RunFailed
-from tests.integrations.shop import fan_out_async, refuse, sync_customer
+from tests.integrations.shop import fan_out_async, refuse, shop, sync_customer
 
 office = JobGroup("office")
 
@@ -38,6 +38,7 @@ def test_enqueues_are_caught_and_asserted_on(jobfabric):
 
 
 def test_replace_debounces(jobfabric):
+    jobfabric.load(shop)  # or any imported schedule that is due within the minute would fire
     debounced = sync_customer.using(key="k", replace=True, delay="1m")
     assert debounced.enqueue(1).id == debounced.enqueue(2).id
     jobfabric.advance("1m")

@@ -30,12 +30,12 @@ def test_a_tenant_sees_nothing_of_another(fabric, client):
     neighbour = fabric.client_with(fabric.token, other)
     neighbour.apply({"calendars": {"private": {"type": "exclude"}}, "schedules": {"private": {"job": "shop/crash"}}})
     run_id = neighbour.wait(neighbour.run_now("private")["id"], 30)["id"]
+    alert_id = eventually(neighbour.alerts)[0]["id"]  # it is raised a turn after the run has ended
     neighbour.create_token("private", "viewer")
 
     lists = [client.schedules, client.calendars, client.runs, client.alerts, client.audit, client.tokens, client.export]
     seen = repr([each() for each in (*lists, client.tenants, client.overview, lambda: client.event_page(after=0))])
     assert "private" not in seen and other not in seen
-    alert_id = neighbour.alerts()[0]["id"]
     for call, name in [(client.run, run_id), (client.logs, run_id), (client.retry, run_id), (client.why, "private")]:
         assert refusal(call, name).status == 404
     assert refusal(client.dismiss_alert, alert_id).status == refusal(client.revoke_token, "private").status == 404

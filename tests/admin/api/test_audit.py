@@ -49,7 +49,7 @@ def test_filters_take_any_case_patterns_and_times_and_follow_a_schedule_to_its_r
     assert found(subject=run["id"]) == found(actor="ADA", action="Run.*") == trail[:1]
     assert found(subject="*y_*") == [("schedule.create", "pay_2")]
     retried = client.audit(action="run.retry")[0]["at"]
-    assert found(subject="pay", since="1h", until=run["planned_at"][:10]) == trail
+    assert found(subject="pay", since="1h", until=retried[:10]) == trail
     assert found(subject="pay", until="2020-01-01") == found(since="2999-01-01") == []
     assert trail[2] not in found(since=retried)
 

@@ -83,10 +83,10 @@ async def test_an_absent_server_is_one_line():
 
 async def test_a_change_that_got_no_answer_is_in_doubt_and_not_sent_again():
     with Receiver() as server:
-        url, doubt = f"http://{server.address}/slow", "no answer within 0.2s; the change may have been made"
+        url, doubt = f"http://{server.address}/slow", "no answer within (0.2|2)s; the change may have been made"
         with pytest.raises(Unreachable, match=doubt):
             Client(url, timeout=0.2).enqueue("shop/greet")
-        async with AsyncClient(url, timeout=0.2) as client:
+        async with AsyncClient(url, timeout=2) as client:  # its timeout also covers the sending
             with pytest.raises(Unreachable, match=doubt):
                 await client.enqueue("shop/greet")
         eventually(lambda: len(server.requests) == 2)

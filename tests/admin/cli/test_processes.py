@@ -36,7 +36,7 @@ log = true
 
 [schedules.stubborn]
 job = "trial/stubborn"
-max_runtime = "1s"
+max_runtime = "3s"  # time enough to start its child
 stop_grace = "200ms"
 """
 

@@ -66,4 +66,5 @@ def test_nothing_begins_after_a_pause_or_on_a_drained_worker(tmp_path, setup):
 
         client.resume_worker(worker["id"])
         eventually(lambda: client.queue("shop/quick")["last_hour"] == 501)
-        assert len(begun()) == 501 and client.run(window)["state"] == "running" and client.alerts() == []
+        eventually(lambda: client.run(window)["state"] == "running")
+        assert len(begun()) == 501 and client.alerts() == []

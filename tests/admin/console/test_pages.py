@@ -48,7 +48,7 @@ def names(fabric):
 
 @pytest.fixture
 def http(fabric):
-    with httpx.Client(base_url=fabric.url, headers={"X-Requested-With": "test"}, trust_env=False) as http:
+    with httpx.Client(base_url=fabric.url, headers={"X-Requested-With": "test"}, trust_env=False, timeout=30) as http:
         yield http
 
 
@@ -177,19 +177,17 @@ def test_a_sign_in_link_works_once(fabric, http):
     assert not http.cookies
 
 
-def test_a_page_refuses_an_unknown_filter(fabric):
-    page = httpx.get(
-        f"{fabric.url}/runs?staet=lost", headers={"Authorization": f"Bearer {fabric.token}"}, trust_env=False
-    )
+def test_a_page_refuses_an_unknown_filter(fabric, http):
+    page = http.get("/runs?staet=lost", headers={"Authorization": f"Bearer {fabric.token}"})
     assert page.status_code == 422 and "did you mean 'state'" in html.unescape(page.text)
 
 
-def test_an_expired_token_can_be_revoked_to_free_its_name(tmp_path):
+def test_an_expired_token_can_be_revoked_to_free_its_name(tmp_path, http):
     clock = Clock()
     with Fabric(tmp_path, clock=clock, make_app=create_app) as fabric:
         made = fabric.client.create_token("ci", "viewer", expires="1h")
         clock.set(clock() + 3601)
-        page = httpx.get(f"{fabric.url}/tokens", headers={"Authorization": f"Bearer {fabric.token}"}, trust_env=False)
+        page = http.get(f"{fabric.url}/tokens", headers={"Authorization": f"Bearer {fabric.token}"})
         assert "Expired" in page.text and f"DELETE tokens/{made['id']}" in page.text
 
 

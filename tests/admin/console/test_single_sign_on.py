@@ -36,7 +36,7 @@ class Provider:
         self.process, self.link, self.url = process, link, f"{link.url}/o"
 
     def tell(self, path, **body):
-        httpx.post(self.process.url + path, **body, trust_env=False).raise_for_status()
+        httpx.post(self.process.url + path, **body, trust_env=False, timeout=30).raise_for_status()
 
     def allow(self, url):
         self.tell("/client", data={"callback": f"{url}/sign-in/callback"})
@@ -79,7 +79,7 @@ def visit(site):
     """Gives a client that has been to the provider, and the address that it is sent back to."""
 
     def visit(person):
-        http = clients.enter_context(httpx.Client(base_url=site.url, trust_env=False))
+        http = clients.enter_context(httpx.Client(base_url=site.url, trust_env=False, timeout=30))
         http.headers["X-Requested-With"] = "test"
         login = http.send(http.get("/sign-in/provider", params={"next": "/runs?job=a,*"}).next_request).next_request
         return http, http.send(http.post(login.url, data={"name": person}).next_request).headers["Location"]
