@@ -17,10 +17,10 @@ def demo() -> None:
     from tempfile import TemporaryDirectory
 
     from ...config import load_settings
-    from ..processes import event_loop, logs
+    from ..processes import startup
     from .demo_tour import demo_settings, give_tour
 
     with TemporaryDirectory(prefix="jobfabric-demo-") as home:
         settings = demo_settings(load_settings(), Path(home))
-        logs.set_up_logging(settings)
-        event_loop.run_until_signalled(give_tour(settings, stay=sys.stdout.isatty()))
+        startup.set_up_logging(settings)
+        startup.run_until_signalled(give_tour(settings, stay=sys.stdout.isatty()))

@@ -18,8 +18,8 @@ from ...config import Settings, answers
 from ...config.home import TOKEN_FILE
 from ...scheduler import DEFAULT_TENANT
 from ..client.asynchronous import AsyncClient
-from ..processes.ports import take_any_port_if_need_be
 from ..processes.serve import Fabric, FilesToApply, started
+from ..processes.startup import take_any_port_if_need_be
 from ..processes.worker import WorkerOptions
 from ..wording import counted
 from .shared.output import Styled, print_table, say

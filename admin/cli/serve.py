@@ -24,10 +24,10 @@ def serve(sources: tuple[str, ...], files: tuple[str, ...], source: str | None, 
     if options["reload"] and not sources:
         raise click.UsageError("--reload loads the jobs again, so it needs --jobs")
     settings = config.load_settings()
-    from ..processes import event_loop, logs, serve, worker
+    from ..processes import serve, startup, worker
 
-    logs.set_up_logging(settings)
+    startup.set_up_logging(settings)
     jobs = worker.WorkerOptions(sources, **options) if sources else None
     tenant = chosen_tenant() or settings.tenant
     to_apply = serve.FilesToApply(files, source, tenant) if files else None
-    event_loop.run_until_signalled(serve.serve(settings, jobs, to_apply, options["drain"]))
+    startup.run_until_signalled(serve.serve(settings, jobs, to_apply, options["drain"]))

@@ -20,7 +20,7 @@ def worker(probes: bool, **options: Any) -> None:
     no database. SIGTERM or Ctrl-C drains it, and a second signal hurries.
     """
     settings = config.load_settings()
-    from ..processes import event_loop, logs, worker
+    from ..processes import startup, worker
 
-    logs.set_up_logging(settings)
-    event_loop.run_until_signalled(worker.work(settings, worker.WorkerOptions(**options), answer_probes=probes))
+    startup.set_up_logging(settings)
+    startup.run_until_signalled(worker.work(settings, worker.WorkerOptions(**options), answer_probes=probes))

@@ -23,8 +23,8 @@ from ...workers.plugin.durations import Duration, to_seconds
 from ...workers.plugin.places import surroundings
 from ..client.asynchronous import AsyncClient
 from ..client.blocking import Client
-from .ports import take_any_port_if_need_be
 from .serve import FilesToApply, started
+from .startup import take_any_port_if_need_be
 from .worker import WorkerOptions
 
 log = logging.getLogger(__name__)

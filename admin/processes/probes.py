@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 from ...broker import Bus
 from ...config import Settings
-from .ports import check_port
+from .startup import check_port
 
 IDLE_SECONDS = 5.0  # for which a connection may stay without a request
 

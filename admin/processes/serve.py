@@ -24,8 +24,7 @@ from ...scheduler.views.changes import show_saved
 from ..api import STATE, HttpServer
 from ..client.discovery import is_loopback, sign_in_link
 from ..console import create_app
-from .event_loop import tune_garbage_collector
-from .ports import check_port
+from .startup import check_port, tune_garbage_collector
 from .worker import RunningWorker, WorkerOptions, drain, hosting_store, open_bus, registered_worker
 
 log = logging.getLogger(__name__)

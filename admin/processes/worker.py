@@ -13,8 +13,8 @@ from ... import jobgroups
 from ...broker import Bus, create_bus
 from ...config import Settings
 from ...workers import PluginError, RegistrationRefused, Worker
-from .event_loop import tune_garbage_collector
 from .probes import Probes
+from .startup import tune_garbage_collector
 
 if TYPE_CHECKING:
     from .reloading import ReloadingWorker
