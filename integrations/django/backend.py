@@ -182,6 +182,10 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _set(result: Any, **fields: Any) -> None:
-    """A result is frozen, and Django's own backends fill it in this way."""
+    """A result is frozen, and Django's own backends fill it in this way.
+
+    There is no public way to give it its value, so we too set `_return_value`. That is why pyproject.toml bounds the
+    versions of Django and of the backport.
+    """
     for name, value in fields.items():
         object.__setattr__(result, name, value)
