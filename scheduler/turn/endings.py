@@ -10,7 +10,7 @@ from ..rules.lanes import Head, is_parked, lane_of
 from ..rules.run import Run
 from ..rules.states import STARTING, SUCCEEDED, UNFINISHED, WAITING, Hold, State, Trigger
 from ..rules.undone import subject_key
-from ..store import kept_locks, successes
+from ..store import gates, kept_locks, successes
 from ..store.follow_ups import FollowUp
 from ..store.transaction import Later
 from .families import add_closings, ask_followers
@@ -21,15 +21,17 @@ class WoundUp(NamedTuple):
     heads: dict[str, Head]  # of the runs that have come to wait for a worker, the first in each lane
     unlocked: set[str]  # the gates that may have come free
     followers: list[Later[list[Run]]]  # that may go on now that others have ended, and are yet to be saved
+    succeeded: dict[str, Run]  # the latest success of each plan
 
 
 def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool = False) -> WoundUp:
     """Deal with the runs that were saved since the last call.
 
     A plain success needs no follow-up if its subject is known not to be `watched`, by an alert or by runs that wait.
-    A turn that is `binding` saves the followers itself, once it has bound what it can.
+    A turn that is `binding` notes the successes itself, once it has locked its gates, and saves the followers once it
+    has bound what it can. All turns lock gates before successes, so that no two wait for each other.
     """
-    result = WoundUp({}, set(), [])
+    result = WoundUp({}, set(), [], {})
     while turn.moved:
         moved, turn.moved, ended, opening = turn.moved, [], {}, {}
         for run in moved:
@@ -46,12 +48,15 @@ def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool 
         if opening:
             add_closings(turn, list(opening.values()))
         if ended:
-            _end(turn, list(ended.values()), watched)
+            _end(turn, list(ended.values()), watched, result.succeeded)
             if followers := ask_followers(turn, list(ended.values())):
                 result.followers.append(followers) if binding else turn.save(followers.get())
             if settled := {run.number for run in ended.values() if run.losses and run.state != State.LOST}:
                 result.unlocked.update(each.lock for each in turn.kept_locks() if each.run in settled)
                 kept_locks.release(turn.tx, settled)
+    if result.succeeded and not binding:
+        gates.lock(turn.tx, result.unlocked)
+        successes.note(turn.tx, result.succeeded)
     return result
 
 
@@ -72,8 +77,7 @@ def _note_waiting(result: WoundUp, run: Run, now: float) -> None:
         result.unlocked.update(passed(run.gates), [run.gate] if run.gate and not tries_soon else [])
 
 
-def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
-    succeeded: dict[str, Run] = {}
+def _end(turn: Turn, ended: list[Run], watched: Container[str] | None, succeeded: dict[str, Run]) -> None:
     for run in ended:
         key, origin = subject_key(run), run.came_from if run.schedule and run.origin else None
         if run.state == SUCCEEDED and run.schedule:
@@ -84,7 +88,6 @@ def _end(turn: Turn, ended: list[Run], watched: Container[str] | None) -> None:
         if watched is None or not plain or key in watched:
             turn.follow_ups.append(FollowUp(run.number, key, True))
     turn.wake_families(number for lineage in {run.lineage for run in ended} for number in ancestors(lineage))
-    successes.note(turn.tx, succeeded)
 
 
 def send_stop(turn: Turn, run: Run) -> None:

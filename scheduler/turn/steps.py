@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from ..rules.lanes import Head, earliest
-from ..store import alerts, audit, fabric, follow_ups, history, plans, waiting
+from ..store import alerts, audit, fabric, follow_ups, history, plans, successes, waiting
 from ..store.fabric import Pending
 from ..store.just_bound import JustBound
 from ..store.transaction import Later, Tx
@@ -93,11 +93,16 @@ def work(turn: Turn, given: Work, just_bound: JustBound) -> Worked:
     scan = scanning.get() if scanning else None
     dispatch = Dispatch(turn, given.queues, scan.heads if scan else None, locked, reports.runs)
     applied = reports.apply()
-    if dispatch.may_meet_gates(applied.changed) and (ended := reports.plain_endings(applied)) is not None:
+    ended = reports.plain_endings(applied) if dispatch.may_meet_gates(applied.changed) else None
+    if ended is not None:
         dispatch.ask_gates(gates_of(ended), unwritten=ended)
         turn.tx.send_ahead(answer=True)  # the database finds who is next while the reports are stored
     unsent = reports.store(applied)
-    dispatched = dispatch.bind(wind_up(turn, reports.watched(), binding=True), unsent)
+    wound_up = wind_up(turn, reports.watched(), binding=True)
+    if ended is None:
+        dispatch.ask_gates(wound_up.unlocked | unsent.unlocked)
+    successes.note(turn.tx, wound_up.succeeded)
+    dispatched = dispatch.bind(wound_up, unsent)
     just_bound.keep(turn.tx, dispatch.bound)
     return Worked(reports.put_off, dispatched, scan)
 
@@ -127,7 +132,7 @@ def close(turn: Turn) -> dict[str, Head]:
     """Write what the step left to be written once. Gives the heads of the runs that it left waiting for a worker."""
     tx = turn.tx
     active = alerts.ask_active(tx, {alert.identity[0] for alert in turn.alerts})
-    heads, unlocked, _ = wind_up(turn)
+    heads, unlocked, *_ = wind_up(turn)
     if unlocked:
         release_locks(turn, unlocked)
         heads = earliest(heads, wind_up(turn).heads)

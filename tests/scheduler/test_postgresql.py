@@ -12,13 +12,15 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
+from jobfabric.broker.messages import Enqueue, Update
 from jobfabric.config.dsn import connection_options
 from jobfabric.scheduler import Database, StoreError
 from jobfabric.scheduler.catalog import Catalog
 from jobfabric.scheduler.store import postgresql
+from jobfabric.scheduler.store.gates import BUCKETS
 from jobfabric.scheduler.store.migrate import migrate
 from jobfabric.scheduler.turn.turn import ClockUnchecked, Context, Turn
-from tests.support import Certificates, PostgresServer, Proxy, eventually_async, free_port, postgres, services
+from tests.support import Certificates, PostgresServer, Proxy, eventually, eventually_async, free_port, postgres, services
 
 
 async def start_and_ask(url, query="SELECT count(*) FROM tenants"):
@@ -173,3 +175,34 @@ async def test_a_turn_that_stops_while_sending_is_ended_by_a_lone_scheduler_of_a
             await eventually_async(lambda: not postgres.execute(setup.database_url, at_work), interval=0.2)
     finally:
         postgres.execute(setup.database_url, f"DROP ROLE {role}")
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+@pytest.mark.parametrize("by_hand", [False, True])
+async def test_a_turn_that_waits_for_a_gate_has_not_locked_a_schedules_last_success(scripted, setup, by_hand):
+    """The turn that has the gate may be about to write the same row."""
+    has_written = """
+        SELECT bool_or(relation IS NOT DISTINCT FROM 'successes'::regclass AND mode = 'RowExclusiveLock') FROM pg_locks
+        WHERE pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid > 0
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
+        HAVING count(*) > 0
+    """
+    worker = await scripted.worker()
+    await scripted.schedule(lock="ledger")
+    await scripted.admin.run_now("s")
+    await scripted.settle()
+    start, now = worker.only, scripted.now
+    if by_hand:
+        await worker.end(start, "failed", retry=False)
+        ending = scripted.admin.resolve(start.run_id, "succeeded")
+    else:
+        ending = worker.report(
+            Update(start.run, start.binding, "succeeded", now, now),
+            enqueues=[Enqueue(start.run, start.binding, "next", "g/j")],
+        )
+    with psycopg.connect(setup.database_url) as other:
+        other.execute(f"SELECT {postgresql.ADVISORY_LOCK.format('n')} FROM generate_series(1, {BUCKETS}) AS n")
+        ended = asyncio.create_task(ending)
+        assert await asyncio.to_thread(eventually, lambda: other.execute(has_written).fetchone()) == (False,)
+    await ended
+    assert await scripted.states("s") == ["succeeded"]
