@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from ..catalog import Catalog, document
 from ..rules.scope import WHOLE
-from ..store import audit, tables
+from ..store import audit, set_aside, tables
 from ..store.bulk import Insert, among, first_value
 from ..store.transaction import Tx
 
@@ -90,5 +90,6 @@ class Draft:
         _insert_marks(
             tx, [(self.marked_as, key, *(flag in flags for flag in _FLAGS)) for key, flags in self.marks.items()]
         )
+        set_aside.release(tx, self.marks)
         audit.record(tx, self._audit)
         return True

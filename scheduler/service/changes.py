@@ -27,6 +27,10 @@ class Overtaken(Conflict):
     """Other changes came first, each time that this one was drafted."""
 
 
+class NotInForce(Conflict):
+    """Unlike other refusals, this comes after the commit: a schedule's plan could not follow the change."""
+
+
 class Changes:
     def __init__(self, database: Database, catalog: Catalog, turns: SerialLoop) -> None:
         self._database = database
@@ -41,11 +45,18 @@ class Changes:
         return (lock := self._drafting.get(None)) is not None and lock.locked()
 
     async def define(
-        self, change: Callable[[Draft], T], actor: str, *, tenant: str | None = None, dry_run: bool = False
+        self,
+        change: Callable[[Draft], T],
+        actor: str,
+        *,
+        tenant: str | None = None,
+        dry_run: bool = False,
+        asked: bool = True,
     ) -> T:
         """When this returns, no firing that is still to come will follow the old definitions.
 
-        It waits only for the changes that were given the same `tenant`.
+        It waits only for the changes that were given the same `tenant`. Only if someone has `asked` for it does it
+        raise `NotInForce`.
         """
 
         def prepare(tx: Tx) -> tuple[Draft, T]:
@@ -56,14 +67,17 @@ class Changes:
             return (await self._database.read(prepare))[1]
         async with self._drafting.setdefault(tenant, asyncio.Lock()):
             draft, result = await self._commit(prepare)
-        if draft.marks:
-            await self._wait_for_plans(draft.marked_as)
+        if draft.marks and (aside := await self._wait_for_plans(draft.marked_as)) and asked:
+            raise NotInForce(
+                f"the change is saved, but is not in force for the schedule {aside.partition('/')[2]!r};"
+                " the alert `set_aside` of the tenant `system` says why"
+            )
         return result
 
     async def define_eventually(self, change: Callable[[Draft], T], actor: str) -> T:
         """As `define`, but it waits out an outage of the database."""
         retrying = AsyncRetrying(retry=retry_if_exception_type((StoreError, Overtaken)), wait=wait_fixed(RETRY_SECONDS))
-        result: T = await retrying(self.define, change, actor)
+        result: T = await retrying(self.define, change, actor, asked=False)
         return result
 
     async def _commit(self, prepare: Callable[[Tx], tuple[Draft, T]]) -> tuple[Draft, T]:
@@ -83,12 +97,17 @@ class Changes:
 
         return await commit_in(prepare_and_commit)
 
-    async def _wait_for_plans(self, revision: int) -> None:
-        def bound_ahead(turn: Turn) -> float | None:
-            left, until = marks.ask_left(turn.tx, revision), unfinished.ask_bound_until(turn.tx)
-            return None if left.get() else until.get() - turn.now
+    async def _wait_for_plans(self, revision: int) -> str | None:
+        """Gives the key of a schedule that was set aside, if any was."""
 
-        while (seconds := await self._turns.act(bound_ahead)) is None:
+        def once_done(turn: Turn) -> tuple[float, str | None] | None:
+            left, until = marks.ask_left(turn.tx, revision), unfinished.ask_bound_until(turn.tx)
+            first = marks.ask_first(turn.tx, revision)
+            return None if left.get() else (until.get() - turn.now, first.get())
+
+        while (done := await self._turns.act(once_done)) is None:
             pass
+        seconds, aside = done
         # A start that is already with its worker cannot be called back, so the answer waits until its time has come.
         await asyncio.sleep(min(seconds, BIND_AHEAD))
+        return aside

@@ -15,7 +15,7 @@ from ..errors import StoreError
 from ..store.fabric import Peer, Pending
 from ..store.transaction import Tx
 from ..turn.clock import tick
-from ..turn.steps import SERIAL_STEPS, TICK_SECONDS, Taken
+from ..turn.steps import SERIAL_STEPS, TICK_SECONDS, SerialStep, Taken
 from ..turn.turn import ClockUnchecked, Turn
 from .turns import Alarm, Turns
 
@@ -105,7 +105,7 @@ class SerialLoop:
         for step in SERIAL_STEPS:
             if any((at := step.due_at(each)) is not None and at <= self._turns.now() for each in self._pending):
                 try:
-                    await self._take(step.take)
+                    await self._work_off(step)
                 except (StoreError, ClockUnchecked):
                     raise
                 except Exception as error:  # a fault of one step must not stop the others
@@ -122,6 +122,11 @@ class SerialLoop:
         taken = await self._turns.take(step, serial=True)
         del self._pending[:known]
         return taken
+
+    async def _work_off(self, step: SerialStep) -> None:
+        known = len(self._pending)
+        if await self._turns.take_batch(step.name, step.take, serial=True):
+            del self._pending[:known]
 
     async def _tick(self) -> None:
         probes = list(self._probes)

@@ -16,9 +16,11 @@ from ...broker.messages import Command
 from ..errors import Contention, IdTaken, StoreError
 from ..store import fabric
 from ..store.database import Database
+from ..store.set_aside import Step
 from ..store.transaction import Tx
+from ..turn.batches import MOST_ROWS, Batch, put_aside
 from ..turn.steps import Taken, take_turn
-from ..turn.turn import Context, Turn
+from ..turn.turn import ClockUnchecked, Context, Turn
 from .commands import bodies
 from .tasks import Tasks
 
@@ -43,6 +45,7 @@ class Turns:
         self._reserving = asyncio.Lock()
         self._reserve, self._reserved_at = FEWEST_NUMBERS, -math.inf
         self._last: Tx | None = None
+        self._at_most: dict[Step, int] = {}  # rows in the next batch
 
     @property
     def trouble(self) -> str | None:
@@ -76,6 +79,29 @@ class Turns:
             else:
                 self._pass_on(taken)
                 return taken
+
+    async def take_batch(self, name: Step, step: Callable[[Turn, Batch], T], *, serial: bool) -> Taken[T] | None:
+        """As `take`, for a step that works rows off. Gives None if one of them may have made it fail.
+
+        The step's next batches are then ever smaller, until the row to blame is alone and is set aside.
+        """
+        batch = Batch(self._at_most.get(name, MOST_ROWS))
+        try:
+            taken = await self.take(lambda turn: step(turn, batch), serial=serial)
+        except (StoreError, ClockUnchecked):
+            raise
+        except Exception as error:
+            if not batch.keys:
+                raise
+            if len(set(batch.keys)) > 1:
+                self._at_most[name] = len(batch.keys) // 2
+            else:
+                log.exception("the step %s has failed on %s, which is set aside", name, batch.keys[0])
+                why = f"{type(error).__name__}: {str(error)!a}"[:500]
+                await self.take(partial(put_aside, step=name, key=batch.keys[0], error=why), serial=serial)
+            return None
+        self._at_most[name] = min(MOST_ROWS, 2 * batch.at_most)
+        return taken
 
     async def _reserve_numbers(self) -> None:
         numbers = self._context.numbers

@@ -14,9 +14,10 @@ from ..errors import StoreError
 from ..rules.lanes import Head, earliest
 from ..store.alerts import Alert
 from ..store.just_bound import JustBound
+from ..store.set_aside import Step
 from ..store.tables import SYSTEM_TENANT
-from ..turn.dispatch import RETRY_SECONDS, Queues
-from ..turn.firing import PLANS_PER_TURN, fire_due, put_off
+from ..turn.dispatch import Queues
+from ..turn.firing import fire_due
 from ..turn.sessions import Registration
 from ..turn.starts import OFFER_AHEAD
 from ..turn.steps import TICK_SECONDS, Taken, Work, work
@@ -59,7 +60,6 @@ class WorkLoop:
         self._still_binding = False
         self._round_due_at = math.inf
         self._sessions = 0
-        self._plans_at_once = PLANS_PER_TURN
         self._awaiting: list[asyncio.Future[None]] = []
         turns.watchers.append(self._hear)
 
@@ -152,23 +152,14 @@ class WorkLoop:
         self.late_seconds = time.monotonic() - self._firing_since
 
     async def _fire(self) -> None:
-        due_at, self.fire_at, tried = self.fire_at, math.inf, list[str]()
+        due_at, self.fire_at, taken = self.fire_at, math.inf, None
         try:
-            taken = await self._turns.take(partial(fire_due, at_most=self._plans_at_once, tried=tried), serial=False)
-        except BaseException as error:
-            self.fire_at = due_at
-            if not tried or not isinstance(error, Exception) or isinstance(error, StoreError | ClockUnchecked):
-                raise
-            # One of them may be to blame, so ever fewer are tried.
-            self._plans_at_once = max(1, len(tried) // 2)
-            if len(tried) == 1:
-                log.exception("cannot fire the schedule %s", tried[0])
-                await self._turns.take(partial(put_off, key=tried[0], error=ascii(error)[:500]), serial=False)
-            return
-        self._plans_at_once = min(PLANS_PER_TURN, 2 * self._plans_at_once)
-        if (at := taken.answer.get()) is not None:
-            # What is due and was not found is with another scheduler.
-            self.fire_at = min(self.fire_at, at if tried else max(at, taken.turn.now + RETRY_SECONDS))
+            taken = await self._turns.take_batch(Step.FIRING, fire_due, serial=False)
+        finally:
+            if taken is None:
+                self.fire_at = due_at
+        if taken and (at := taken.answer.get()) is not None:
+            self.fire_at = min(self.fire_at, at)
 
     async def _work_through(self, messages: list[Message]) -> None:
         """If it raises, the messages that are left are back in the inbox."""

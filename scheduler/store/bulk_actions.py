@@ -12,6 +12,7 @@ from .bulk import Insert
 from .indexed import RUNNING_IN_BULK
 from .queries import Query, columns
 from .records import Columns
+from .set_aside import Step, is_open
 from .tables import bulk_actions, bulk_shares
 from .transaction import Later, Tx
 
@@ -59,7 +60,8 @@ ROWS = columns(bulk_actions, BulkAction.__struct_fields__)
 _a, _s = bulk_actions.c, bulk_shares.c
 _own_share = _s.action == bindparam("action"), _s.place == bindparam("place")
 _BY_NUMBER = Query(ROWS.where(_a.number == bindparam("number")), BulkAction)
-_NEXT = Query(ROWS.where(RUNNING_IN_BULK).order_by(_a.moved_at).limit(1), BulkAction)
+TO_MOVE = RUNNING_IN_BULK, is_open(Step.BULK_ACTIONS, _a.number)
+_NEXT = Query(ROWS.where(*TO_MOVE).order_by(_a.moved_at).limit(1), BulkAction)
 _SHARE = Query(select(_s.runs).where(*_own_share), bytes)
 _read_share = msgspec.msgpack.Decoder(list[Chosen]).decode
 _save = Columns(bulk_actions, "stage", "shares", "moved", "left_out", "moved_at", "number")

@@ -4,28 +4,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import bindparam, delete, select, update
 
-from . import hot, tables
+from . import blackouts, bulk_actions, hot, kept_locks, marks, tables, unfinished
 from .bulk import Insert, among, first_value
-from .follow_ups import WAKES
-from .indexed import RUNNING_IN_BULK
+from .follow_ups import TO_FOLLOW_UP, WAKES
 from .queries import Query, change, columns
 from .records import Columns
-from .tables import (
-    blackouts,
-    fabric,
-    follow_ups,
-    kept_locks,
-    live,
-    marks,
-    outbox,
-    plans,
-    publisher,
-    schedulers,
-    schedules,
-    wakes,
-)
+from .set_aside import Step, is_open
+from .tables import fabric, follow_ups, outbox, plans, publisher, schedulers, schedules, wakes
 from .transaction import Later, Tx
 
 LAGGING_SECONDS = 20.0  # for which a scheduler's last word counts, since one that lags is also slow to say so
@@ -71,24 +58,24 @@ class Peer(NamedTuple):
     behind: str | None  # why it cannot keep up
 
 
-_look_at = first_value(plans.c.look_at)
+_look_at = first_value(plans.c.look_at).where(is_open(Step.FIRING, plans.c.key))
 _STATE = Query(hot.single(columns(fabric, FabricState.__struct_fields__), fabric), FabricState)
 _NAME = Query(select(fabric.c.name), str)
 _LOOK_AT = Query(_look_at, float)
 _PENDING = Query(
     select(
         _look_at.scalar_subquery(),
-        first_value(live.c.check_at).scalar_subquery(),
-        select(func.min(kept_locks.c.until)).scalar_subquery(),
+        unfinished.NEXT_CHECK.scalar_subquery(),
+        kept_locks.NEXT_END.scalar_subquery(),
         first_value(schedules.c.paused_until).scalar_subquery(),
-        select(func.min(blackouts.c.turns_at)).scalar_subquery(),
+        blackouts.NEXT_TURN.scalar_subquery(),
         *(
             query.scalar_subquery().is_not(None)
             for query in (
-                first_value(marks.c.revision),
-                first_value(follow_ups.c.number),
+                marks.NEWEST_REVISION,
+                first_value(follow_ups.c.number).where(TO_FOLLOW_UP),
                 *(first_value(wakes.c.number).where(kind) for kind in WAKES.values()),
-                first_value(tables.bulk_actions.c.moved_at).where(RUNNING_IN_BULK),
+                first_value(tables.bulk_actions.c.moved_at).where(*bulk_actions.TO_MOVE),
             )
         ),
         first_value(outbox.c.number).scalar_subquery().is_not(None)

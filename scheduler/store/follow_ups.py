@@ -7,13 +7,15 @@ from sqlalchemy import Integer, Table, bindparam, delete, select
 
 from .bulk import Insert, among
 from .queries import Query, change, columns
+from .set_aside import Step, is_open
 from .tables import follow_ups, wakes
 from .transaction import Later, Tx
 
-WAKES = {  # by what they are for
-    "holds": wakes.c.run.is_(None),
-    "flows": wakes.c.run.is_not(None) & (wakes.c.plan != ""),
-    "families": wakes.c.plan == "",
+TO_FOLLOW_UP = is_open(Step.FOLLOW_UPS, follow_ups.c.run)
+WAKES = {  # by the step that takes them
+    Step.HOLDS: wakes.c.run.is_(None) & is_open(Step.HOLDS, wakes.c.plan),
+    Step.FLOWS: wakes.c.run.is_not(None) & (wakes.c.plan != "") & is_open(Step.FLOWS, wakes.c.run),
+    Step.FAMILIES: (wakes.c.plan == "") & is_open(Step.FAMILIES, wakes.c.run),
 }
 
 
@@ -44,8 +46,8 @@ class _Backlog:
 
 
 _follow_ups, _wakes = _Backlog(follow_ups, FollowUp._fields), _Backlog(wakes, Wake._fields)
-_FOLLOW_UPS = Query(_follow_ups.rows, lambda number, *row: (number, FollowUp(*row)))
-_WAKES = {kind: Query(_wakes.rows.where(own), lambda number, *row: (number, Wake(*row))) for kind, own in WAKES.items()}
+_FOLLOW_UPS = Query(_follow_ups.rows.where(TO_FOLLOW_UP), lambda number, *row: (number, FollowUp(*row)))
+_WAKES = {step: Query(_wakes.rows.where(own), lambda number, *row: (number, Wake(*row))) for step, own in WAKES.items()}
 _TROUBLED = Query(select(follow_ups.c.run).where(among(follow_ups.c.key, "keys"), follow_ups.c.kind.is_not(None)), int)
 _OF_KEYS = Query(select(follow_ups.c.key).where(among(follow_ups.c.key, "keys")).distinct(), str)
 
@@ -58,8 +60,8 @@ def take(tx: Tx, count: int) -> list[FollowUp]:
     return [row for _, row in rows]
 
 
-def take_woken(tx: Tx, count: int, kind: str) -> list[Wake]:
-    rows = tx.read(_WAKES[kind], n=count)
+def take_woken(tx: Tx, count: int, step: Step) -> list[Wake]:
+    rows = tx.read(_WAKES[step], n=count)
     tx.write(_wakes.delete, numbers=[number for number, _ in rows])
     return [row for _, row in rows]
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, func, select
 
 from .bulk import Insert, among
 from .queries import Query, change, columns
+from .set_aside import Step, is_open
 from .tables import kept_locks, sessions
 from .transaction import Later, Tx
 
@@ -22,7 +23,11 @@ class KeptLock(NamedTuple):
 
 _c = kept_locks.c
 _machine = select(sessions.c.machine).where(sessions.c.id == _c.session).scalar_subquery()
-_ALL = Query(columns(kept_locks, KeptLock._fields, machine=_machine), KeptLock)
+_rows = columns(kept_locks, KeptLock._fields, machine=_machine)
+_ALL = Query(_rows, KeptLock)
+_is_open = is_open(Step.KEPT_LOCKS, _c.run)
+NEXT_END = select(func.min(_c.until)).where(_is_open)
+_OVER = Query(_rows.where(_c.until <= bindparam("now"), _is_open).order_by(_c.run), KeptLock)
 _DELETE = change(delete(kept_locks).where(among(_c.run, "numbers")))
 _put = Insert(kept_locks, ("run", "lock", "session", "binding", "until"), existing="replace")
 
@@ -30,6 +35,11 @@ _put = Insert(kept_locks, ("run", "lock", "session", "binding", "until"), existi
 def ask(tx: Tx) -> Later[list[KeptLock]]:
     """There are few, since each lock has one holder."""
     return tx.ask(_ALL)
+
+
+def over(tx: Tx, now: float) -> list[KeptLock]:
+    """Those whose attempts their own machines have killed by now."""
+    return tx.read(_OVER, now=now)
 
 
 def keep(tx: Tx, locks: Iterable[KeptLock]) -> None:

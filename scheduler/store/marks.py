@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, bindparam, delete, false, insert, select, tru
 
 from .bulk import Insert, among, first_value
 from .queries import Query, change, columns
+from .set_aside import Step, is_open
 from .tables import calendars, jobs, marks, schedules, tenants
 from .transaction import Later, Tx
 
@@ -42,9 +43,12 @@ class _Surroundings(NamedTuple):
 
 _c, _revision = marks.c, bindparam("number", type_=BigInteger)
 _marks = columns(marks, Mark._fields).order_by(_c.key).limit(bindparam("n"))
-_newest = first_value(marks.alias("newest").c.revision, highest=True).scalar_subquery()
-_NEWEST = Query(_marks.where(_c.revision == _newest), Mark)
+_any = marks.alias("newest").c
+NEWEST_REVISION = first_value(_any.revision, highest=True).where(is_open(Step.REPLANNING, _any.key))
+_is_open = is_open(Step.REPLANNING, _c.key)
+_NEWEST = Query(_marks.where(_c.revision == NEWEST_REVISION.scalar_subquery(), _is_open), Mark)
 _OF_REVISION = Query(_marks.where(_c.revision == _revision), Mark)
+_OPEN_OF_REVISION = Query(_marks.where(_c.revision == _revision, _is_open), Mark)
 _DELETE = change(delete(marks).where(_c.revision == _revision, among(_c.key, "keys")))
 _users = select(_revision, schedules.c.key, false(), false()).where(among(schedules.c.job, "jobs"))
 _marked = select(true()).where(_c.revision == _revision, _c.key == schedules.c.key).scalar_subquery()
@@ -71,7 +75,13 @@ def newest(tx: Tx, count: int) -> list[Mark]:
 
 
 def ask_left(tx: Tx, revision: int) -> Later[bool]:
-    return tx.ask(_OF_REVISION, number=revision, n=1).then(bool)
+    """Whether the change has marks that are not set aside."""
+    return tx.ask(_OPEN_OF_REVISION, number=revision, n=1).then(bool)
+
+
+def ask_first(tx: Tx, revision: int) -> Later[str | None]:
+    """The key of the change's first mark, whether or not that is set aside."""
+    return tx.ask(_OF_REVISION, number=revision, n=1).then(lambda rows: rows[0].key if rows else None)
 
 
 def remove(tx: Tx, done: list[Mark]) -> None:

@@ -12,6 +12,7 @@ from .bulk import FEW_KEYS, Insert, among, unless_empty
 from .flows import is_followed
 from .indexed import IN_BACKLOG, IN_OUTAGE
 from .queries import Query, change, columns
+from .set_aside import Step, is_open
 from .tables import needs, phases, plans, remains, successes
 from .transaction import Later, Tx
 
@@ -46,13 +47,12 @@ class Unserved(NamedTuple):
 
 
 _c, _now, _rows = plans.c, bindparam("now", type_=Double), records.plans.select
+_to_fire = _rows.where(_c.look_at <= _now, is_open(Step.FIRING, _c.key))
 # By due time, so that preparing a large burst never holds up a firing that comes before it.
 _TO_LOOK_AT = Query(
-    _rows.where(_c.look_at <= _now, _c.due_at <= bindparam("horizon")).order_by(_c.due_at).limit(bindparam("n")),
-    Plan,
-    "skip",
+    _to_fire.where(_c.due_at <= bindparam("horizon")).order_by(_c.due_at).limit(bindparam("n")), Plan, "skip"
 )
-_WOKEN = Query(_rows.where(_c.look_at <= _now).order_by(_c.look_at).limit(bindparam("n")), Plan, "skip")
+_WOKEN = Query(_to_fire.order_by(_c.look_at).limit(bindparam("n")), Plan, "skip")
 _WAKE_IN_OUTAGE = change(update(plans).where(IN_OUTAGE, among(_c.job, "jobs")).values(look_at=_now))
 # `+ 0` keeps the planner on the keys, and off the index of all the plans that lag.
 _in_backlog = among(_c.key, "keys"), text(f"lag + 0 = {BACKLOG}")
@@ -120,7 +120,8 @@ def find_plan(tx: Tx, tenant: str, name: str) -> Plan:
 
 def to_look_at(tx: Tx, horizon: float, count: int) -> list[Plan]:
     """The first plans that are due by the horizon, and a few that were woken before their time, unless locked."""
-    soon, woken = tx.ask(_TO_LOOK_AT, now=tx.now, horizon=horizon, n=count), tx.ask(_WOKEN, now=tx.now, n=count // 10)
+    soon = tx.ask(_TO_LOOK_AT, now=tx.now, horizon=horizon, n=count)
+    woken = tx.ask(_WOKEN, now=tx.now, n=max(1, count // 10))
     return soon.get() or woken.get()
 
 

@@ -297,6 +297,15 @@ follow_ups = Table(
     Index("follow_ups_key", "key"),
 )
 
+# The rows that a step has failed on, by the key of their schedule or blackout, or the number of their run or action.
+set_aside = Table(
+    "set_aside",
+    metadata,
+    Column("step", Key, primary_key=True),
+    Column("key", Key, primary_key=True),
+    _required("at", Double),
+)
+
 # Which plan waits for which other, or for which signal.
 needs = Table(
     "needs",

@@ -8,10 +8,11 @@ from sqlalchemy import Double, Integer, bindparam, func, select, text
 
 from ..rules.run import EVERY_PAUSE, Run
 from ..rules.states import Hold, State, Trigger
-from .bulk import FEW_KEYS, among, first_of_each, unless_empty
+from .bulk import FEW_KEYS, among, first_of_each, first_value, unless_empty
 from .indexed import BOUND, LINED_UP
 from .queries import Query, columns
 from .runs import live_query, live_rows
+from .set_aside import Step, is_open
 from .tables import live, plans
 from .transaction import Later, Tx
 
@@ -94,7 +95,10 @@ _prepared = columns(live, Prepared._fields).where(
     text("state = 'waiting' AND sequence = 0 AND \"trigger\" = 'schedule'"), _c.ready_at > bindparam("since")
 )
 _PREPARED, _PREPARED_OF_PLANS = Query(_prepared, Prepared, "wait"), Query(_prepared.where(_of_plans), Prepared, "wait")
-_PAST_DEADLINE = live_query(live_rows().where(_c.check_at <= _now).order_by(_c.check_at).limit(_count))
+_to_check = is_open(Step.DEADLINES, _c.number)
+NEXT_CHECK = first_value(_c.check_at).where(_to_check)
+_past_deadline = live_rows().where(_c.check_at <= _now, _to_check).order_by(_c.check_at).limit(_count)
+_PAST_DEADLINE = Query(_past_deadline, lambda *row: row, "wait")
 _BOUND_UNTIL = Query(select(func.coalesce(func.max(_c.ready_at), 0.0)).where(BOUND), float)
 
 
@@ -154,8 +158,10 @@ def ask_prepared(tx: Tx, since: float, keys: list[str] | None = None) -> Later[l
     return tx.ask(_PREPARED, since=since) if keys is None else tx.ask(_PREPARED_OF_PLANS, since=since, plans=keys)
 
 
-def past_deadline(tx: Tx, now: float, count: int) -> list[Run]:
-    return tx.read(_PAST_DEADLINE, now=now, n=count)
+def past_deadline(tx: Tx, now: float, count: int) -> tuple[list[int], Later[list[Run]]]:
+    """Their numbers, which are known even if one of the runs turns out to be unreadable, and the runs."""
+    rows = tx.read(_PAST_DEADLINE, now=now, n=count)
+    return [number for number, *_ in rows], Later(lambda: live_query(_past_deadline).rows(rows))
 
 
 def ask_bound_until(tx: Tx) -> Later[float]:

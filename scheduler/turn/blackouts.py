@@ -8,12 +8,16 @@ from ..rules.flows import Flows
 from ..rules.run import Run
 from ..rules.states import State, Trigger
 from ..store import blackouts, flows, runs
+from .batches import Batch
 from .turn import Turn
 
+BLACKOUTS_PER_TURN = 100
 
-def turn_blackouts(turn: Turn) -> None:
+
+def turn_blackouts(turn: Turn, batch: Batch) -> None:
     """Where one has begun or ended, have the waiting runs held back or let go."""
-    turning = blackouts.turning(turn.tx)
+    turning = blackouts.turning(turn.tx, batch.limit(BLACKOUTS_PER_TURN))
+    batch.note(each.key for each in turning)
     for each in turning:
         each.turns_at = next_turn(each, turn.now)
     blackouts.save_turns(turn.tx, turning)

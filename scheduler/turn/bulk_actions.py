@@ -12,6 +12,7 @@ from ..store import audit, bulk_actions, runs, undone
 from ..store.bulk_actions import COUNT_SECONDS, BulkAction, Chosen, Stage
 from ..store.transaction import Later
 from . import steering
+from .batches import Batch
 from .turn import Turn
 
 MOVED_ON = "have changed since they were counted"
@@ -52,10 +53,11 @@ def _audit(turn: Turn, action: BulkAction, actor: str, what: str, after: object)
     turn.audit.append(audit.Entry(action.tenant, actor, what, f"bulk action {action.number}", None, audit.text(after)))
 
 
-def move_share(turn: Turn) -> None:
+def move_share(turn: Turn, batch: Batch) -> None:
     turn.ask_kept_locks()
     if (action := bulk_actions.next_running(turn.tx)) is None:
         return
+    batch.note([action.number])
     share = bulk_actions.ask_share(turn.tx, action).get()
     listed = undone.ask_of_runs(turn.tx, (each.number for each in share if action.action != "stop"))
     chosen = _still_as_counted(turn, action, share, listed)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...broker.messages import Probe
 from ...timetable import format_duration
 from ..rules.firing import SETTLE_SECONDS
-from ..store import fabric, sessions
+from ..store import fabric, sessions, set_aside
 from ..store.alerts import Alert
 from ..store.fabric import Peer
 from ..store.tables import SYSTEM_TENANT
@@ -33,6 +33,7 @@ def tick(turn: Turn, probes: Sequence[Probe], own: Peer, previous: Tx | None) ->
         take_probes(turn, probes)
     if previous is not None:
         _alert_if_stepped(turn, previous)
+    set_aside.release_due(tx)
     fabric.note_peer(tx, own._replace(seen_at=now))
     others = [peer for peer in peers.get() if peer.id != own.id]
     fabric.forget_peers(tx, (peer.id for peer in others if abs(now - peer.seen_at) > FORGET_SECONDS))

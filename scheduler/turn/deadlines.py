@@ -8,6 +8,7 @@ from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import Hold, State
 from ..store import blackouts, sessions, unfinished
+from .batches import Batch
 from .blackouts import excuse
 from .turn import Turn
 
@@ -21,10 +22,12 @@ PATIENCE = {
 }
 
 
-def check_deadlines(turn: Turn) -> None:
+def check_deadlines(turn: Turn, batch: Batch) -> None:
     turn.ask_sessions()
     any_blackout = blackouts.ask_any(turn.tx)
-    due = unfinished.past_deadline(turn.tx, turn.now, CHECKS_PER_TURN)
+    numbers, found = unfinished.past_deadline(turn.tx, turn.now, batch.limit(CHECKS_PER_TURN))
+    batch.note(numbers)
+    due = found.get()
     if any_blackout.get():
         excuse(turn, due)
     doubted = [run for run in due if run.state == State.WAITING and turn.has_reached(run.stale_at)]

@@ -14,8 +14,10 @@ from ..rules.states import State, Trigger
 from ..rules.undone import WHILE_UNFINISHED, subject_key
 from ..rules.waits import Input, Standing, as_input, for_closing, judge, whatever_the_outcome
 from ..store import audit, families, flows, follow_ups, plans, runs, undone
+from ..store.set_aside import Step
 from ..store.transaction import Later
 from . import steering
+from .batches import Batch
 from .turn import Turn
 
 WAKES_PER_TURN = 500
@@ -24,9 +26,11 @@ RUNS_PER_TURN = 2000  # that a person's stop or retry moves
 TO_RETRY = (State.FAILED, State.TIMED_OUT, State.STOPPED, State.MISSED)  # a lost run may have done its work
 
 
-def advance_families(turn: Turn) -> None:
+def advance_families(turn: Turn, batch: Batch) -> None:
     tx = turn.tx
-    numbers = {wake.run for wake in follow_ups.take_woken(tx, WAKES_PER_TURN, "families") if wake.run}
+    wakes = follow_ups.take_woken(tx, batch.limit(WAKES_PER_TURN), Step.FAMILIES)
+    batch.note(wake.run or 0 for wake in wakes)
+    numbers = {wake.run for wake in wakes if wake.run}
     own, others = families.ask_waiting(tx, numbers), families.ask_waiting_for(tx, numbers)
     woken = list(runs.by_number(runs.ask_outlines(tx, numbers).get()).values())
     waiting = runs.by_number((*own.get(), *others.get()))

@@ -16,11 +16,11 @@ from ..rules.passing_blackouts import gives_way, pass_blackouts
 from ..rules.plan import ON_TIME, OUTAGE, PREPARE_SECONDS, Plan
 from ..rules.run import Run, Unfinished
 from ..rules.states import Hold, State, Trigger
-from ..store import audit, fabric, plans, records, runs, unfinished
+from ..store import audit, fabric, plans, runs, unfinished
 from ..store.alerts import Alert
-from ..store.tables import SYSTEM_TENANT
 from ..store.transaction import Later
 from ..store.unfinished import Outline
+from .batches import Batch
 from .turn import Turn
 
 PLANS_PER_TURN = 1000
@@ -28,14 +28,14 @@ STOPS_PER_TURN = 50_000  # more than a change of definitions leaves to one turn
 EXPIRY_DELAY = 2.0  # keeps the expiry of many one-shots out of the way of their runs
 # What a plan begins to wait for may have come in a turn beside this one, which could not see that it waits.
 SECOND_LOOK = 1.0
-PUT_OFF_SECONDS = 60.0
+RETRY_SECONDS = 0.02  # for a plan that is due, and that another scheduler has
 
 
-def fire_due(turn: Turn, at_most: int, tried: list[str]) -> Later[float | None]:
-    """Gives when the next plan has to be looked at. It notes which it has `tried`, for a caller that sees it fail."""
+def fire_due(turn: Turn, batch: Batch) -> Later[float | None]:
+    """Gives when the next plan has to be looked at."""
     turn.ask_sessions()
-    due = plans.to_look_at(turn.tx, turn.now + PREPARE_SECONDS, at_most)
-    tried[:] = (plan.key for plan in due)
+    due = plans.to_look_at(turn.tx, turn.now + PREPARE_SECONDS, batch.limit(PLANS_PER_TURN))
+    batch.note(plan.key for plan in due)
     firing = [plan for plan in due if plan.next_at is not None]
     fire(turn, firing, ask_for_firing(turn, firing))
     ending = [plan for plan in due if plan.next_at is None]
@@ -43,16 +43,8 @@ def fire_due(turn: Turn, at_most: int, tried: list[str]) -> Later[float | None]:
         _expire(turn, plan)
     plans.move_cursors(turn.tx, due)
     plans.save_states(turn.tx, ending)
-    return fabric.ask_look_at(turn.tx)
-
-
-def put_off(turn: Turn, key: str, error: str) -> None:
-    """Take a plan that cannot be fired out of the others' way for a while. Its firings then follow `catch_up`."""
-    for plan in records.plans.get(turn.tx, [key], "wait").values():
-        plan.due_at = plan.look_at = turn.now + PUT_OFF_SECONDS
-        plans.move_cursors(turn.tx, [plan])
-        turn.alerts.append(Alert(SYSTEM_TENANT, "set_aside", key, f"The schedule cannot be fired: {error}"))
-        turn.left_work = True
+    soonest = 0.0 if due else turn.now + RETRY_SECONDS
+    return fabric.ask_look_at(turn.tx).then(lambda at: at if at is None else max(at, soonest))
 
 
 def _expire(turn: Turn, plan: Plan) -> None:

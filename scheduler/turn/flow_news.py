@@ -10,6 +10,8 @@ from ..rules.states import Trigger
 from ..store import audit, flows, follow_ups, runs
 from ..store.alerts import Alert
 from ..store.follow_ups import Wake
+from ..store.set_aside import Step
+from .batches import Batch
 from .flows import Advance
 from .turn import Turn
 
@@ -17,8 +19,9 @@ WAKES_PER_TURN = 500
 STEPS_PER_TURN = 2000  # over all the firings of one turn
 
 
-def advance_woken(turn: Turn) -> None:
-    wakes = follow_ups.take_woken(turn.tx, WAKES_PER_TURN, "flows")
+def advance_woken(turn: Turn, batch: Batch) -> None:
+    wakes = follow_ups.take_woken(turn.tx, batch.limit(WAKES_PER_TURN), Step.FLOWS)
+    batch.note(wake.run or 0 for wake in wakes)
     outlines = runs.ask_outlines(turn.tx, {wake.run for wake in wakes if wake.run})
     records = FlowRecords(turn.tx, turn.catalog, {wake.plan.partition("@")[0] for wake in wakes})
     for wake in {wake for wake in wakes if "@" in wake.plan}:

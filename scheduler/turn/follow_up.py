@@ -8,14 +8,16 @@ from ..rules.undone import WHILE_UNFINISHED, Undone, lapses, makes_up_for, sente
 from ..store import alerts, families, follow_ups, plans, runs, undone, unfinished
 from ..store.alerts import Alert, Notice
 from ..store.follow_ups import FollowUp
+from .batches import Batch
 from .turn import Turn
 
 RUNS_PER_TURN = 2000
 
 
-def follow_up(turn: Turn) -> None:
+def follow_up(turn: Turn, batch: Batch) -> None:
     tx = turn.tx
-    rows = follow_ups.take(tx, RUNS_PER_TURN)
+    rows = follow_ups.take(tx, batch.limit(RUNS_PER_TURN))
+    batch.note(row.run for row in rows)
     numbers = {row.run for row in rows}
     outlines, listed = runs.ask_outlines(tx, numbers), undone.ask_of_runs(tx, numbers)
     found = runs.by_number(outlines.get())

@@ -5,6 +5,8 @@ from collections import Counter
 from ..rules.holds import arrange
 from ..rules.run import Run
 from ..store import follow_ups, kept_locks, records, unfinished
+from ..store.set_aside import Step
+from .batches import Batch
 from .limits import release_locks
 from .turn import Turn
 
@@ -12,10 +14,12 @@ PLANS_PER_TURN = 500
 RUNS_PER_TURN = 2500  # that a pause or its end moves
 
 
-def arrange_woken(turn: Turn) -> None:
+def arrange_woken(turn: Turn, batch: Batch) -> None:
     """Bring the holds of woken plans' runs up to date. What is too much for one turn is left to the next."""
     tx = turn.tx
-    keys = sorted({wake.plan for wake in follow_ups.take_woken(tx, PLANS_PER_TURN, "holds")})
+    wakes = follow_ups.take_woken(tx, batch.limit(PLANS_PER_TURN), Step.HOLDS)
+    batch.note(wake.plan for wake in wakes)
+    keys = sorted({wake.plan for wake in wakes})
     asked = records.plans.ask(tx, keys, "wait")
     heads = unfinished.ask_heads(tx, keys)
     to_hold_back = unfinished.ask_to_hold_back(tx, keys, RUNS_PER_TURN)
@@ -37,8 +41,10 @@ def arrange_woken(turn: Turn) -> None:
         turn.wake(key for key in keys if key >= (held[-1].plan or "") and key != held[0].plan)
 
 
-def expire_kept_locks(turn: Turn) -> None:
+def expire_kept_locks(turn: Turn, batch: Batch) -> None:
     """Free the locks of lost attempts that their own machines have killed by now."""
-    over = [lock for lock in kept_locks.ask(turn.tx).get() if turn.has_reached(lock.until)]
+    found = kept_locks.over(turn.tx, turn.now)
+    batch.note(sorted({lock.run for lock in found})[: batch.at_most])
+    over = [lock for lock in found if lock.run in batch.keys]  # a run's locks go together
     kept_locks.release(turn.tx, (lock.run for lock in over))
     release_locks(turn, {lock.lock for lock in over})

@@ -18,8 +18,9 @@ from ..rules.plan import BACKLOG, Plan
 from ..rules.policy import seconds_in
 from ..rules.run import Run
 from ..rules.states import State
-from ..store import alerts, blackouts, flows, marks, plans, records, unfinished
+from ..store import alerts, blackouts, flows, marks, plans, records, set_aside, unfinished
 from ..store.marks import Mark, Setting
+from .batches import Batch
 from .firing import STOPS_PER_TURN, ask_for_firing, ask_unfinished, fire, set_state, stop_runs, store_fired
 from .prepared import ask_prepared, take_back
 from .turn import Turn
@@ -32,11 +33,12 @@ BLACKOUTS_KEPT = 31 * 86400  # a plan keeps one that is over for so long, since 
 DELETED, CALENDAR_CHANGED = "its schedule was deleted", "its calendar was changed"
 
 
-def replan_marked(turn: Turn) -> None:
+def replan_marked(turn: Turn, batch: Batch) -> None:
     """Plan afresh the schedules of the latest change that has any left."""
     tx = turn.tx
     turn.ask_sessions()
-    marked = {mark.key: mark for mark in marks.newest(tx, MARKS_PER_TURN)}
+    marked = {mark.key: mark for mark in marks.newest(tx, batch.limit(MARKS_PER_TURN))}
+    batch.note(marked)
     stopping = [key for key, mark in marked.items() if mark.stop_running]
     # The plans are locked first, so that no firing comes between this turn's looks at their runs.
     locked, defined = records.plans.ask(tx, marked, "wait"), records.schedules.ask(tx, marked)
@@ -70,6 +72,7 @@ def replan_marked(turn: Turn) -> None:
         _aim(turn, before.get(key), plan)
     flows.wake_all(tx, list(old))
     plans.replace(tx, old, new, {key for key in keys if marked[key].pruned})
+    set_aside.release(tx, keys)
     marks.remove(tx, [marked[key] for key in keys])
     turn.wake(key for key, plan in before.items() if plan.held or (key in new and new[key].held))
     turn.wake(key for key, plan in new.items() if key in before and _changes_holds(turn, before[key], plan))

@@ -22,7 +22,9 @@ from ..rules.lanes import Head, earliest
 from ..store import alerts, audit, fabric, follow_ups, history, plans, successes, waiting
 from ..store.fabric import Pending
 from ..store.just_bound import JustBound
+from ..store.set_aside import Step
 from ..store.transaction import Later, Tx
+from .batches import Batch
 from .blackouts import turn_blackouts
 from .bulk_actions import move_share
 from .deadlines import check_deadlines
@@ -47,7 +49,8 @@ TICK_SECONDS = 0.9  # the longest that a scheduler goes without looking at the d
 
 
 class SerialStep(NamedTuple):
-    take: Callable[[Turn], None]
+    name: Step
+    take: Callable[[Turn, Batch], None]
     due_at: Callable[[Pending], float | None]
 
 
@@ -57,15 +60,15 @@ def _at_once(waits: bool) -> float | None:
 
 # In this order, so that a change or a halt is in force before any run is let go.
 SERIAL_STEPS = (
-    SerialStep(replan_marked, lambda pending: _at_once(pending.marks)),
-    SerialStep(turn_blackouts, lambda pending: pending.blackout_turns_at),
-    SerialStep(check_deadlines, lambda pending: pending.check_at),
-    SerialStep(expire_kept_locks, lambda pending: pending.unlock_at),
-    SerialStep(follow_up, lambda pending: _at_once(pending.follow_ups)),
-    SerialStep(advance_families, lambda pending: _at_once(pending.families)),
-    SerialStep(advance_woken, lambda pending: _at_once(pending.flows)),
-    SerialStep(arrange_woken, lambda pending: _at_once(pending.wakes)),
-    SerialStep(move_share, lambda pending: _at_once(pending.bulk)),
+    SerialStep(Step.REPLANNING, replan_marked, lambda pending: _at_once(pending.marks)),
+    SerialStep(Step.BLACKOUTS, turn_blackouts, lambda pending: pending.blackout_turns_at),
+    SerialStep(Step.DEADLINES, check_deadlines, lambda pending: pending.check_at),
+    SerialStep(Step.KEPT_LOCKS, expire_kept_locks, lambda pending: pending.unlock_at),
+    SerialStep(Step.FOLLOW_UPS, follow_up, lambda pending: _at_once(pending.follow_ups)),
+    SerialStep(Step.FAMILIES, advance_families, lambda pending: _at_once(pending.families)),
+    SerialStep(Step.FLOWS, advance_woken, lambda pending: _at_once(pending.flows)),
+    SerialStep(Step.HOLDS, arrange_woken, lambda pending: _at_once(pending.wakes)),
+    SerialStep(Step.BULK_ACTIONS, move_share, lambda pending: _at_once(pending.bulk)),
 )
 
 

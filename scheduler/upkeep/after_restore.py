@@ -33,6 +33,7 @@ from ..store import (
 from ..store.alerts import Alert
 from ..store.bulk import Insert, among
 from ..store.transaction import Tx
+from ..turn.batches import Batch
 from ..turn.firing import store_fired
 from ..turn.prepared import take_back_after_outage
 from ..turn.sessions import give_up, keep_locks
@@ -92,7 +93,7 @@ def hold_doubtful_work(
     hold = partial(_hold, replaced=replaced, context=context, source=source, hold_ahead=hold_ahead)
     held = _take_turn(tx, context, hold)
     while due := [step for step in SERIAL_STEPS if step.due_at(fabric.ask_pending(tx).get()) == AT_ONCE]:
-        _take_turn(tx, context, due[0].take)
+        _take_turn(tx, context, lambda turn: due[0].take(turn, Batch()))
     _revoke_access(tx, revoked, old if replaced and replaced.follows_on else None)
     tx.execute(delete(tables.schedulers))  # or those of the backup would pass for live ones
     return held

@@ -10,6 +10,7 @@ from jobfabric.scheduler.bulk_actions import BulkActions
 from jobfabric.scheduler.rules.scope import Scope
 from jobfabric.scheduler.service import serial_loop
 from jobfabric.scheduler.store import bulk_actions as stored
+from jobfabric.scheduler.turn.batches import Batch
 from jobfabric.scheduler.turn.bulk_actions import move_share
 from jobfabric.scheduler.turn.steps import SERIAL_STEPS
 from jobfabric.scheduler.views import RunFilter
@@ -252,7 +253,7 @@ async def test_it_goes_on_after_a_restart_but_not_after_a_restore(setup, tmp_pat
         # This scheduler gets to one share only.
         monkeypatch.setattr(serial_loop, "SERIAL_STEPS", [each for each in SERIAL_STEPS if each.take is not move_share])
         await BulkActions(office.admin).start(counted["id"])
-        await office.fabric.scheduler.act(move_share)
+        await office.fabric.scheduler.act(lambda turn: move_share(turn, Batch()))
         await site.back_up()
     monkeypatch.undo()
     if restored:

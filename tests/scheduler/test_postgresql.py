@@ -20,7 +20,16 @@ from jobfabric.scheduler.store import postgresql
 from jobfabric.scheduler.store.gates import BUCKETS
 from jobfabric.scheduler.store.migrate import migrate
 from jobfabric.scheduler.turn.turn import ClockUnchecked, Context, Turn
-from tests.support import Certificates, PostgresServer, Proxy, eventually, eventually_async, free_port, postgres, services
+from tests.support import (
+    Certificates,
+    PostgresServer,
+    Proxy,
+    eventually,
+    eventually_async,
+    free_port,
+    postgres,
+    services,
+)
 
 
 async def start_and_ask(url, query="SELECT count(*) FROM tenants"):

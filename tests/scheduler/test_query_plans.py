@@ -39,6 +39,7 @@ SMALL = {
     "blackouts",
     "job_pauses",
     "max_waits",
+    "set_aside",
 }
 # Words of the statements that may read much, since they are rare.
 RARE = (
@@ -48,6 +49,7 @@ RARE = (
     "live.ready_at > $1 FOR UPDATE",  # once after an outage
     "sessions.seen_at >= $1",  # for a firing whose worker has not been heard from since
 )
+NOT_SET_ASIDE = re.compile(r"|\(NOT \((?!.* AND ).*hashed SubPlan.*\)")  # no filter, or one that next to all rows pass
 
 
 class Nulls(dict):
@@ -91,7 +93,7 @@ def flaws(node, partial, limited=False):
     if "Join Filter" in node:
         yield f"joins row by row on {node['Join Filter']}"
     elif node["Node Type"].endswith("Scan") and "TID Cond" not in node and table and table not in SMALL:
-        narrow = node.get("Index Name") in partial or (limited and "Filter" not in node)
+        narrow = node.get("Index Name") in partial or (limited and NOT_SET_ASIDE.fullmatch(node.get("Filter", "")))
         if not narrow and set(re.findall(r"\(+(\w+)(?:, \w+\))? [<>=I]", condition)) <= {"tenant"}:
             yield f"reads all of {table} {condition} by {node.get('Index Name')}, for {node.get('Filter')}"
     limited = node["Node Type"] == "Limit" or (limited and node["Node Type"] in ("LockRows", "Result"))

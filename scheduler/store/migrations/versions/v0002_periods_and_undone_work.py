@@ -423,6 +423,12 @@ def _create_tables() -> None:
     )
     op.create_index("follow_ups_key", "follow_ups", ["key"])
     op.create_table(
+        "set_aside",
+        sa.Column("step", Key, primary_key=True),
+        sa.Column("key", Key, primary_key=True),
+        _required("at", sa.Double()),
+    )
+    op.create_table(
         "outbox",
         sa.Column("number", Number, primary_key=True),
         _required("tenant", Key),
