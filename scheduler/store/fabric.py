@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, select, text, update
 
-from . import blackouts, bulk_actions, hot, kept_locks, marks, tables, unfinished
+from . import blackouts, bulk_actions, floors, hot, kept_locks, marks, plans, tables, unfinished
 from .bulk import Insert, among, first_value
 from .follow_ups import TO_FOLLOW_UP, WAKES
 from .queries import Query, change, columns
 from .records import Columns
-from .set_aside import Step, is_open
-from .tables import fabric, follow_ups, outbox, plans, publisher, schedulers, schedules, wakes
+from .tables import fabric, follow_ups, outbox, publisher, schedulers, schedules, wakes
 from .transaction import Later, Tx
 
 LAGGING_SECONDS = 20.0  # for which a scheduler's last word counts, since one that lags is also slow to say so
@@ -28,6 +27,7 @@ class FabricState(msgspec.Struct):
     probed_at: float
     probing_since: float  # probes have passed through the report queue without a break since then
     paused: str | None  # see `job_pauses`
+    floors_at: float  # when they were last advanced
 
 
 class Pending(NamedTuple):
@@ -58,13 +58,12 @@ class Peer(NamedTuple):
     behind: str | None  # why it cannot keep up
 
 
-_look_at = first_value(plans.c.look_at).where(is_open(Step.FIRING, plans.c.key))
 _STATE = Query(hot.single(columns(fabric, FabricState.__struct_fields__), fabric), FabricState)
 _NAME = Query(select(fabric.c.name), str)
-_LOOK_AT = Query(_look_at, float)
+_LOOK_AT = Query(plans.NEXT_LOOK, float)
 _PENDING = Query(
     select(
-        _look_at.scalar_subquery(),
+        plans.NEXT_LOOK.scalar_subquery(),
         unfinished.NEXT_CHECK.scalar_subquery(),
         kept_locks.NEXT_END.scalar_subquery(),
         first_value(schedules.c.paused_until).scalar_subquery(),
@@ -78,16 +77,19 @@ _PENDING = Query(
                 first_value(tables.bulk_actions.c.moved_at).where(*bulk_actions.TO_MOVE),
             )
         ),
-        first_value(outbox.c.number).scalar_subquery().is_not(None)
+        first_value(outbox.c.number).where(floors.above(outbox.c.number)).scalar_subquery().is_not(None)
         | hot.single(select(publisher.c.position < publisher.c.last_position), publisher).scalar_subquery(),
     ),
     Pending,
 )
 _ADVANCE = change(update(fabric).values(last_run=fabric.c.last_run + bindparam("count")))
 _LAST_RUN = Query(select(fabric.c.last_run), int)
-_PEERS = Query(columns(schedulers, Peer._fields), Peer)
+_PEERS = Query(hot.all_in(columns(schedulers, Peer._fields), schedulers, text("true")), Peer)
 _FORGET = change(delete(schedulers).where(among(schedulers.c.id, "ids")))
-_save = Columns(fabric, "turned_at", "down_from", "down_until", "probed_at", "probing_since", "id")
+_LOCK = Query(hot.single(select(fabric.c.id), fabric), int, "wait")
+_CHANGING = ("turned_at", "down_from", "down_until", "probed_at", "probing_since", "floors_at")
+_save = Columns(fabric, *_CHANGING, "id", update=hot.HotUpdate)
+_save_peers = Columns(schedulers, *Peer._fields[1:], "id", update=hot.HotUpdate)
 _put_peers = Insert(schedulers, Peer._fields, existing="replace")
 
 
@@ -100,6 +102,7 @@ def state(tx: Tx) -> FabricState:
 
 
 def save(tx: Tx, changed: FabricState) -> None:
+    tx.ask(_LOCK)  # numbers are reserved beside serial turns
     _save(tx, [changed])
 
 
@@ -130,8 +133,9 @@ def lagging_peers(tx: Tx) -> list[Peer]:
     return [peer for peer in tx.read(_PEERS) if peer.behind and tx.now - peer.seen_at < LAGGING_SECONDS]
 
 
-def note_peer(tx: Tx, peer: Peer) -> None:
-    _put_peers(tx, [peer])
+def note_peer(tx: Tx, peer: Peer, known: bool = False) -> None:
+    """Only a serial turn can have `known` that it has a row."""
+    (_save_peers if known else _put_peers)(tx, [peer])
 
 
 def forget_peers(tx: Tx, ids: Iterable[str]) -> None:

@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from sqlalchemy import Integer, Table, bindparam, delete, select
 
+from . import floors
 from .bulk import Insert, among
 from .queries import Query, change, columns
 from .set_aside import Step, is_open
 from .tables import follow_ups, wakes
 from .transaction import Later, Tx
 
-TO_FOLLOW_UP = is_open(Step.FOLLOW_UPS, follow_ups.c.run)
-WAKES = {  # by the step that takes them
+TO_FOLLOW_UP = floors.above(follow_ups.c.number) & is_open(Step.FOLLOW_UPS, follow_ups.c.run)
+_KINDS = {
     Step.HOLDS: wakes.c.run.is_(None) & is_open(Step.HOLDS, wakes.c.plan),
     Step.FLOWS: wakes.c.run.is_not(None) & (wakes.c.plan != "") & is_open(Step.FLOWS, wakes.c.run),
     Step.FAMILIES: (wakes.c.plan == "") & is_open(Step.FAMILIES, wakes.c.run),
 }
+WAKES = {step: floors.above(wakes.c.number) & own for step, own in _KINDS.items()}  # by the step that takes them
 
 
 class FollowUp(NamedTuple):

@@ -12,7 +12,7 @@ from ..rules.run import Run
 from ..rules.states import Hold
 from . import kept_locks, tables
 from .bulk import Insert, among, among_rows, each_of
-from .indexed import BOUND, HELD_FOR_LOCK
+from .indexed import HELD_FOR_LOCK, THROUGH_GATES
 from .link import Statement
 from .postgresql import ADVISORY_LOCK
 from .queries import Locking, Query, change
@@ -72,9 +72,7 @@ _FRONT = live_query(
     .order_by(_c.ready_at, _c.number)
     .limit(bindparam("n", type_=Integer))
 )
-_UNDER_WAY = Query(
-    select(_c.gates, func.count()).where(BOUND, _c.gates.is_not(None)).group_by(_c.gates), lambda *row: row
-)
+_UNDER_WAY = Query(select(_c.gates, func.count()).where(THROUGH_GATES).group_by(_c.gates), lambda *row: row)
 _STARTED = Query(select(rates.c.gate, rates.c.at).where(among(rates.c.gate, "keys")), lambda *row: row)
 
 

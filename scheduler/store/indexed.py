@@ -8,6 +8,7 @@ from ..rules.states import Hold
 # Of runs in `live`.
 READY = text(f"state = 'waiting' AND hold = {Hold.FREE} AND NOT parked")
 BOUND = text("state <> 'waiting'")
+THROUGH_GATES = text(f"{BOUND} AND gates IS NOT NULL")
 LOST_AND_WAITING = text("state = 'waiting' AND binding IS NOT NULL")
 HELD_FOR_LOCK = text(f"hold = {Hold.GATE}")
 LINED_UP = text(f"hold >= {Hold.OVERLAP}")
@@ -17,6 +18,7 @@ WAITS_IN_FLOW = text(f"{LINED_UP} AND hold >= {Hold.FLOW}")
 LAGGING = text(f"lag <> {ON_TIME}")
 IN_OUTAGE = text(f"{LAGGING} AND lag = {OUTAGE}")
 IN_BACKLOG = text(f"{LAGGING} AND lag = {BACKLOG}")
+LATE = text("look_at > due_at")
 
 # Of sessions.
 PRESENT = text("state IN ('live', 'draining')")

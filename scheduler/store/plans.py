@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Double, and_, bindparam, delete, func, or_, select, text, union, update
+from sqlalchemy import Double, Select, and_, bindparam, delete, func, or_, select, text, union, update
 
 from ..rules.plan import BACKLOG, Plan
-from . import records
-from .bulk import FEW_KEYS, Insert, among, unless_empty
+from . import floors, hot, records
+from .bulk import FEW_KEYS, Insert, among, first_of_each, first_value, unless_empty
 from .flows import is_followed
-from .indexed import IN_BACKLOG, IN_OUTAGE
-from .queries import Query, change, columns
+from .indexed import IN_BACKLOG, IN_OUTAGE, LATE
+from .queries import Locking, Query, change, columns
 from .set_aside import Step, is_open
 from .tables import needs, phases, plans, remains, successes
 from .transaction import Later, Tx
@@ -46,18 +46,29 @@ class Unserved(NamedTuple):
     policy: str
 
 
+def _in_backlog_among(on_postgresql: bool, locking: Locking) -> Select[Any]:
+    build = first_of_each(
+        plans, lambda of: select(of.c.key, of.c.lag), "key", lambda query, c, key: hot.newest(query, c.key, key)
+    )
+    rows = build(on_postgresql, locking)
+    key, lag = rows.selected_columns
+    return rows.with_only_columns(key).where(lag == BACKLOG, unless_empty(select(_c.job).where(IN_BACKLOG)))
+
+
 _c, _now, _rows = plans.c, bindparam("now", type_=Double), records.plans.select
-_to_fire = _rows.where(_c.look_at <= _now, is_open(Step.FIRING, _c.key))
+_is_open, _floor, _late = is_open(Step.FIRING, _c.key), floors.of(_c.look_at), plans.alias("late").c
+NEXT_LOOK = first_value(_c.look_at).where(floors.above(_c.look_at), _is_open)
+_to_fire = _rows.where(_c.look_at <= _now, _is_open)
+# Only a plan that is looked at after it is due can be due before the floor.
+_first_late = first_value(_late.due_at).where(LATE, _late.look_at <= _now, _late.due_at < _floor)
+_due = _c.due_at.between(func.coalesce(_first_late.scalar_subquery(), _floor), bindparam("horizon"))
 # By due time, so that preparing a large burst never holds up a firing that comes before it.
-_TO_LOOK_AT = Query(
-    _to_fire.where(_c.due_at <= bindparam("horizon")).order_by(_c.due_at).limit(bindparam("n")), Plan, "skip"
-)
-_WOKEN = Query(_to_fire.order_by(_c.look_at).limit(bindparam("n")), Plan, "skip")
+_TO_LOOK_AT = Query(_to_fire.where(_due).order_by(_c.due_at).limit(bindparam("n")), Plan, "skip")
+_WOKEN = Query(_to_fire.where(floors.above(_c.look_at)).order_by(_c.look_at).limit(bindparam("n")), Plan, "skip")
 _WAKE_IN_OUTAGE = change(update(plans).where(IN_OUTAGE, among(_c.job, "jobs")).values(look_at=_now))
 # `+ 0` keeps the planner on the keys, and off the index of all the plans that lag.
-_in_backlog = among(_c.key, "keys"), text(f"lag + 0 = {BACKLOG}")
-_WAKE_IN_BACKLOG = change(update(plans).where(*_in_backlog).values(look_at=_now))
-_IN_BACKLOG_AMONG = Query(select(_c.key).where(*_in_backlog, unless_empty(select(_c.job).where(IN_BACKLOG))), str)
+_WAKE_IN_BACKLOG = change(update(plans).where(among(_c.key, "keys"), text(f"lag + 0 = {BACKLOG}")).values(look_at=_now))
+_IN_BACKLOG_AMONG = Query(_in_backlog_among, str)
 _HALT = change(update(plans).where(among(_c.key, "keys")).values(held=True, pauses=_c.pauses + 1))
 _WITHOUT_WORKER = Query(
     columns(plans, Unserved._fields)
@@ -104,10 +115,10 @@ _DELETE_SUCCESSES = change(delete(successes).where(among(successes.c.key, "keys"
 _DELETE_REMAINS = change(delete(remains).where(among(remains.c.key, "keys")))
 _put_needs = Insert(needs, Need._fields, existing="keep")
 _put_remains = Insert(remains, Remains._fields, existing="replace")
+_CURSOR = ("next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch")
+_rewrite = records.Columns(plans, *Plan.__struct_fields__[1:], "key")
+_move_cursors = records.Columns(plans, *_CURSOR, "key", update=hot.HotUpdate)
 
-move_cursors = records.Columns(
-    plans, "next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch", "key"
-)
 save_moves = records.Columns(plans, "moves", "one_offs", "key")
 save_states = records.Columns(plans, "state", "reason", "key")
 put_phases = Insert(phases, Phase._fields, existing="replace")
@@ -123,6 +134,17 @@ def to_look_at(tx: Tx, horizon: float, count: int) -> list[Plan]:
     soon = tx.ask(_TO_LOOK_AT, now=tx.now, horizon=horizon, n=count)
     woken = tx.ask(_WOKEN, now=tx.now, n=max(1, count // 10))
     return soon.get() or woken.get()
+
+
+def move_cursors(tx: Tx, locked: Collection[Plan]) -> None:
+    _keep_above_floor(tx, locked)
+    _move_cursors(tx, locked)
+
+
+def _keep_above_floor(tx: Tx, changed: Iterable[Plan]) -> None:
+    for plan in changed:
+        if plan.look_at is not None:
+            plan.look_at = max(plan.look_at, tx.now)
 
 
 def wake_in_outage(tx: Tx, jobs: Iterable[str]) -> None:
@@ -191,9 +213,14 @@ def ask_remains(tx: Tx, keys: Iterable[str]) -> Later[dict[str, Plan]]:
 
 
 def replace(tx: Tx, old: dict[str, Plan], new: dict[str, Plan], pruned: Container[str]) -> None:
-    """Store the new plans, and delete the old ones that have no successor. Those that were pruned may come back."""
+    """Store the new plans, and delete the old ones that have no successor. Those that were pruned may come back.
+
+    `old` has all that are stored under the new ones' keys.
+    """
     tx.write(_DELETE_REMAINS, keys=list(new.keys() - old.keys()))
-    records.plans.put(tx, new.values())
+    _keep_above_floor(tx, new.values())
+    _rewrite(tx, (plan for key, plan in new.items() if key in old))
+    records.plans.insert(tx, (plan for key, plan in new.items() if key not in old))
     tx.write(_DELETE_NEEDS, keys=list(old))
     _put_needs(tx, [Need(prerequisite, key) for key, plan in new.items() for prerequisite in plan.needs])
     named = {key for plan in (*old.values(), *new.values()) for key in plan.inputs}

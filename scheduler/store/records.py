@@ -1,6 +1,7 @@
 """Reading and writing the rows that have a struct of their own."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -36,8 +37,13 @@ class Records(Generic[T]):
         locks: tuple[Lock | None, ...] = (None, "wait", "skip")
         self._by_key = {lock: Query(by_key, type_, lock) for lock in locks}
         self._delete = change(delete(table).where(among(key, "keys")))
-        self._put = Insert(table, fields, existing="replace")
+        self._table = table
         self._insert = Insert(table, fields)
+
+    @cached_property
+    def _put(self) -> Insert:
+        """Made when it is needed, since plans have no index for it."""
+        return Insert(self._table, self.type.__struct_fields__, existing="replace")
 
     def keyed(self, records: Iterable[T]) -> dict[str, T]:
         return {self._key(record): record for record in records}

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..rules.run import Run
-from .bulk import Insert, among
+from . import hot
+from .bulk import Insert
 from .queries import Query, columns
 from .runs import WORTH_SENDING_AHEAD
 from .tables import successes
@@ -20,7 +21,7 @@ class Success(NamedTuple):
     at: float
 
 
-_OF_PLANS = Query(columns(successes, Success._fields).where(among(successes.c.key, "keys")), Success)
+_OF_PLANS = Query(hot.by_ids(columns(successes, Success._fields), successes, None), Success)
 _put = Insert(successes, Success._fields, existing="replace", highest=["furthest"])
 
 

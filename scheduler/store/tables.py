@@ -193,6 +193,20 @@ fabric = Table(
     _required("probing_since", Double),
     Column("name", Text),  # tells it from another fabric on the same broker
     Column("paused", Text),  # when each of the recent `job_pauses` ends, so that no turn needs a statement for those
+    Column("floors_at", Double, nullable=False, server_default="0"),
+)
+
+_FLOORED = {"plans": Double, "outbox": BigInteger, "follow_ups": BigInteger, "wakes": BigInteger}
+# For each table, the floor of its index, and the highest that this may rise to next. See `floors.py`.
+floors = Table(
+    "floors",
+    metadata,
+    _single_row(),
+    *(
+        Column(name + ending, type_, nullable=False, server_default="0")
+        for name, type_ in _FLOORED.items()
+        for ending in ("", "_next")
+    ),
 )
 
 # The scheduler processes, each of which notes now and then that it is live.
@@ -207,6 +221,8 @@ schedulers = Table(
     Column("behind", Text),
 )
 
+# On PostgreSQL the primary key is (key, fired_at), or each firing would be checked against all versions of its plan.
+# The key alone is unique all the same, since only replanning adds plans, in serial turns.
 plans = Table(
     "plans",
     metadata,
@@ -238,6 +254,7 @@ plans = Table(
     Column("one_offs", Text),
     _partial("plans_look", "look_at", where="look_at IS NOT NULL"),
     _partial("plans_due", "due_at", where="look_at IS NOT NULL"),
+    _partial("plans_late", "due_at", where=indexed.LATE),
     _partial("plans_lagging", "lag", "job", where=indexed.LAGGING),
     _partial("plans_stale", "key", where="stale_after IS NOT NULL"),
 )
@@ -460,6 +477,7 @@ live = Table(
     Column("gate", Key),
     _partial("live_ready", "lane", "ready_at", "number", where=indexed.READY),
     _partial("live_bound", "session", where=indexed.BOUND),
+    _partial("live_gated", "number", where=indexed.THROUGH_GATES),
     _partial("live_lost", "session", where=indexed.LOST_AND_WAITING),
     _partial("live_plan", "plan", "hold", "planned_at", "number", where="plan IS NOT NULL"),
     _partial("live_locked", "gate", "lane", "ready_at", "number", where=indexed.HELD_FOR_LOCK),

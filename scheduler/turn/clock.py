@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...broker.messages import Probe
 from ...timetable import format_duration
 from ..rules.firing import SETTLE_SECONDS
-from ..store import fabric, sessions, set_aside
+from ..store import fabric, floors, sessions, set_aside
 from ..store.alerts import Alert
 from ..store.fabric import Peer
 from ..store.tables import SYSTEM_TENANT
@@ -33,8 +33,11 @@ def tick(turn: Turn, probes: Sequence[Probe], own: Peer, previous: Tx | None) ->
         take_probes(turn, probes)
     if previous is not None:
         _alert_if_stepped(turn, previous)
+    if now - state.floors_at >= floors.PERIOD:
+        floors.advance(tx, state.floors_at)
+        state.floors_at = now
     set_aside.release_due(tx)
-    fabric.note_peer(tx, own._replace(seen_at=now))
+    fabric.note_peer(tx, own._replace(seen_at=now), known=any(peer.id == own.id for peer in peers.get()))
     others = [peer for peer in peers.get() if peer.id != own.id]
     fabric.forget_peers(tx, (peer.id for peer in others if abs(now - peer.seen_at) > FORGET_SECONDS))
     return [peer for peer in others if abs(now - peer.seen_at) <= 2 * OUTAGE_SECONDS]
@@ -54,7 +57,8 @@ def _step_back(turn: Turn) -> None:
     """Pull back the instants that now lie in the future."""
     state, now = turn.fabric, turn.now
     state.down_from = state.down_until = min(state.down_until, now - SETTLE_SECONDS)
-    state.probed_at = state.probing_since = now
+    state.probed_at = state.probing_since = state.floors_at = now
+    floors.drop(turn.tx)
     present = lock_sessions(turn, lambda _: True).get()
     for session in present:
         session.seen_at = min(session.seen_at, now)

@@ -19,6 +19,7 @@ from ..store import (
     bulk_actions,
     fabric,
     families,
+    floors,
     flows,
     gates,
     history,
@@ -109,6 +110,8 @@ def _take_turn(tx: Tx, context: Context, step: Callable[[Turn], T]) -> T:
 def _hold(turn: Turn, replaced: Replaced | None, context: Context, source: str, hold_ahead: bool) -> Held:
     tx, state = turn.tx, turn.fabric
     state.down_from, state.down_until, state.turned_at = state.turned_at, tx.now, tx.now
+    state.floors_at = tx.now
+    floors.drop(tx)
     take_back_after_outage(turn)
     bulk_actions.cancel_all(tx)  # what they had yet to retry may have run since
     search.forget(tx)  # runs are carried over by other ways than a turn's

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.parametrize("setup", ["services"], indirect=True)
 # These do not grow with the runs or the schedules.
 SMALL = {
     "fabric",
+    "floors",
     "publisher",
     "schedulers",
     "tenants",

@@ -28,6 +28,7 @@ def upgrade() -> None:
     _spell_minutes_small()
     _let_turns_run_side_by_side()
     _turn_locks_into_gates()
+    _pass_over_dead_rows()
     op.drop_index("live_behind")
     _partial("live_behind", "live", ["plan"], "hold >= 3")
     op.execute("""UPDATE live SET hold = 4 WHERE hold = 3 AND "trigger" = 'backfill'""")
@@ -170,6 +171,25 @@ def _turn_locks_into_gates() -> None:
     op.drop_index("live_locked")
     op.execute("ALTER TABLE live RENAME COLUMN lock TO gate")
     _partial("live_locked", "live", ["gate", "lane", "ready_at", "number"], "hold = 1")
+
+
+def _pass_over_dead_rows() -> None:
+    op.add_column("fabric", sa.Column("floors_at", sa.Double(), nullable=False, server_default="0"))
+    indexed = {"plans": sa.Double, "outbox": sa.BigInteger, "follow_ups": sa.BigInteger, "wakes": sa.BigInteger}
+    op.create_table(
+        "floors",
+        sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
+        *(
+            sa.Column(name + ending, type_, nullable=False, server_default="0")
+            for name, type_ in indexed.items()
+            for ending in ("", "_next")
+        ),
+    )
+    op.execute("INSERT INTO floors (id) VALUES (1)")
+    _partial("plans_late", "plans", ["due_at"], "look_at > due_at")
+    _partial("live_gated", "live", ["number"], "state <> 'waiting' AND gates IS NOT NULL")
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("ALTER TABLE plans DROP CONSTRAINT plans_pkey, ADD PRIMARY KEY (key, fired_at)")
 
 
 def _list_undone_work() -> None:
