@@ -11,24 +11,24 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     GetJsonSchemaHandler,
     PydanticInvalidForJsonSchema,
     PydanticSchemaGenerationError,
+    PydanticUndefinedAnnotation,
     PydanticUserError,
     Secret,
     SecretBytes,
     SecretStr,
     TypeAdapter,
     ValidationError,
-    create_model,
+    with_config,
 )
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import CoreSchema, PydanticUndefined, SchemaError
+from pydantic_core import CoreSchema, SchemaError
 from pydantic_core.core_schema import DecimalSchema
+from typing_extensions import TypedDict
 
 from .context import Context
 from .errors import PluginError
@@ -54,7 +54,7 @@ class Parameters:
 
     def __init__(self, function: Callable[..., Any], owner: str) -> None:
         self.context_name: str | None = None
-        fields: dict[str, tuple[Any, Any]] = {}
+        fields: dict[str, Any] = {}
         self._positional: list[str] = []
         module = getattr(function, "__module__", __name__)  # for names in quotes, as in list["Loan"]
         for name, parameter in _signature(function, owner).parameters.items():
@@ -67,9 +67,9 @@ class Parameters:
                 if parameter.kind is not parameter.KEYWORD_ONLY:
                     self._positional.append(name)
         self.names = list(fields)
-        self._model = _model(fields, module)
-        self._validate = TypeAdapter(self._model).validator.validate_json
-        self.schema = self._model.model_json_schema(schema_generator=_SchemaWriter)
+        adapter = _adapter(fields, module)
+        self._validate = adapter.validator.validate_json
+        self.schema = adapter.json_schema(schema_generator=_SchemaWriter)
         del self.schema["title"]
         for name, description in read_docstring(function)[1].items():
             if name in fields:
@@ -79,10 +79,9 @@ class Parameters:
     def parse(self, params: bytes, read_secret: Callable[[str], SecretStr] = SecretStr) -> dict[str, Any]:
         """The function's arguments for a JSON object, or a ValueError that names each bad parameter."""
         try:
-            values = self._validate(params).__dict__.values()
+            arguments: dict[str, Any] = self._validate(params)
         except ValidationError as error:
             raise ValueError(self._explain(error)) from None
-        arguments = dict(zip(self.names, values))  # noqa: B905 (`strict` is slow, and this is done for each run)
         if self._has_secrets:
             for name, value in arguments.items():
                 try:
@@ -173,41 +172,40 @@ def _annotation(parameter: inspect.Parameter) -> Any:
     return type(parameter.default) if isinstance(parameter.default, str | int | float) else Any
 
 
-def _model(fields: dict[str, tuple[Any, Any]], module: str, validate_default: bool = False) -> type[BaseModel]:
-    # Under aliases, because a model cannot have a field named `json`, `copy`, `model_config` or `_x`.
-    aliased: dict[str, Any] = {
-        f"parameter {number}": (Annotated[annotation, Field(alias=name)], default)
-        for number, (name, (annotation, default)) in enumerate(fields.items())
-    }
-    config = ConfigDict(extra="forbid", validate_default=validate_default)
-    return create_model("Parameters", __config__=config, __module__=module, **aliased)
+def _adapter(fields: dict[str, Any], module: str, validate_default: bool = False) -> TypeAdapter[Any]:
+    """Checks a dict of arguments, which takes a third of the time that a model does."""
+    arguments = TypedDict("Parameters", fields)  # type: ignore[misc]
+    arguments.__module__ = module
+    adapter = TypeAdapter(with_config(extra="forbid", validate_default=validate_default)(arguments))
+    adapter.rebuild(raise_errors=True)
+    return adapter
 
 
-def _field(parameter: inspect.Parameter, module: str, owner: str) -> tuple[Any, Any]:
-    """A parameter's type and default. The default is checked, and converted as a given value would be."""
+def _field(parameter: inspect.Parameter, module: str, owner: str) -> Any:
+    """A parameter's type, annotated with its default. That is checked, and converted as a given value would be."""
     name, annotation, default = parameter.name, _annotation(parameter), parameter.default
-    if isinstance(default, FieldInfo):
-        annotation, default = Annotated[annotation, default], parameter.empty
-    if default is parameter.empty:
-        default = PydanticUndefined
+    if default is not parameter.empty:
+        annotation = Annotated[annotation, default if isinstance(default, FieldInfo) else Field(default)]
+    field = Annotated[annotation, Field(alias=name)]
     try:
-        model = _model({name: (annotation, default)}, module, validate_default=True)
-        model.model_json_schema(schema_generator=_SchemaWriter)
+        adapter = _adapter({name: field}, module, validate_default=True)
+        adapter.json_schema(schema_generator=_SchemaWriter)
     except (PydanticSchemaGenerationError, PydanticInvalidForJsonSchema):
+        shown = inspect.formatannotation(_annotation(parameter))
         raise PluginError(
-            f"{owner}: parameter {name!r} has no JSON form ({inspect.formatannotation(annotation)}); use text, "
+            f"{owner}: parameter {name!r} has no JSON form ({shown}); use text, "
             "numbers, dates, lists, dicts or a pydantic model, and keep live objects in the group's lifespan"
         ) from None
-    except (PydanticUserError, SchemaError) as error:
-        problem = error.message if isinstance(error, PydanticUserError) else str(error).splitlines()[-1].strip()
+    except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
+        problem = str(error).splitlines()[-1].strip() if isinstance(error, SchemaError) else error.message
         raise PluginError(f"{owner}: parameter {name!r} cannot be checked: {problem}") from None
-    (info,) = model.model_fields.values()
+    info = FieldInfo.from_annotation(field)  # type: ignore[arg-type]
     if info.is_required() or info.default_factory:
-        return annotation, default
+        return field
     try:
-        (default,) = model().__dict__.values()
+        default = adapter.validate_python({})[name]
         resolve_references(default, SecretStr)
     except ValueError as error:
         problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         raise PluginError(f"{owner}: the default of parameter {name!r} does not fit it: {problem}") from None
-    return annotation, default
+    return Annotated[field, Field(default)]
