@@ -4,6 +4,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -62,8 +63,8 @@ class Observer:
         self._blocking: BlockingSubscription | None = None
         self._async: AsyncSubscription | None = None
         self._pending: deque[Event] = deque()  # the rest of the message that is not yet acknowledged
-        self._handed_out: set[str] = set()
-        self._handed_out_earlier: set[str] = set()
+        self._seen: set[str] = set()  # ids
+        self._seen_earlier: set[str] = set()
         self._current: Event | None = None
         self._position: int | None = None
 
@@ -102,11 +103,13 @@ class Observer:
     def __next__(self) -> Event:
         if not self._blocking:
             raise RuntimeError("iterate inside `with Observer(...) as observer:`")
-        while not (event := self._next_event()):
+        while not self._pending:
+            self._current = None
             if not (message := self._blocking.next()):
                 raise StopIteration
             self._unpack(message)
-        return event
+        self._current = self._pending.popleft()
+        return self._current
 
     async def __aenter__(self) -> Self:
         from .subscription import AsyncSubscription
@@ -128,56 +131,54 @@ class Observer:
     async def __anext__(self) -> Event:
         if not self._async:
             raise RuntimeError("iterate inside `async with Observer(...) as observer:`")
-        while not (event := self._next_event()):
+        while not self._pending:
+            self._current = None
             if not (message := await self._async.next()):
                 raise StopAsyncIteration
             self._unpack(message)
-        return event
+        self._current = self._pending.popleft()
+        return self._current
 
     def _check_unused(self) -> None:
         if self._blocking or self._async:
             raise RuntimeError("this observer is already in use; make one for each loop")
-
-    def _next_event(self) -> Event | None:
-        pending, handed_out = self._pending, self._handed_out
-        while pending:
-            event = self._current = pending.popleft()
-            if event.id not in handed_out and event.id not in self._handed_out_earlier:
-                handed_out.add(event.id)
-                return event
-        self._current = None
-        if len(handed_out) >= REMEMBERED_IDS:
-            self._handed_out, self._handed_out_earlier = set(), handed_out
-        return None
 
     def _unpack(self, message: HistoryMessage) -> None:
         if not any(key_matches(pattern, message.key) for pattern in self._patterns):
             return  # it came while the subscription had other patterns
         if message.position:
             self._position = message.position - 1
-        try:
-            self._pending.extend(_decode_events(message.body))
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            self._unpack_singly(message)
-
-    def _unpack_singly(self, message: HistoryMessage) -> None:
-        """One event that cannot be read, as a later release may send, must not cost the others."""
-        try:
-            items = _decode_array(message.body)
-        except (msgspec.DecodeError, RecursionError) as error:
-            log.warning("passed over a message with the key %r: %s", message.key, error)
-            return
-        for item in items:
-            try:
-                self._pending.append(_decode_event(item))
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                log.warning("passed over an event with the key %r: %s", message.key, error)
+        if len(self._seen) >= REMEMBERED_IDS:
+            self._seen, self._seen_earlier = set(), self._seen
+        events = {event.id: event for event in _events_in(message)}
+        for repeat in events.keys() & self._seen | events.keys() & self._seen_earlier:
+            del events[repeat]
+        self._seen.update(events)
+        self._pending.extend(events.values())
 
     def _leave(self, failure: type[BaseException] | None) -> bool:
         """Whether the last message was handled to its end. If not it comes again, and must not pass for a repeat."""
-        handled = failure is None and not self._pending
         if failure and self._current:
-            self._handed_out.remove(self._current.id)
+            self._pending.append(self._current)
+        handled = failure is None and not self._pending
+        self._seen.difference_update(event.id for event in self._pending)
         self._pending.clear()
         self._current = None
         return handled
+
+
+def _events_in(message: HistoryMessage) -> list[Event]:
+    """One event that cannot be read, as a later release may send, must not cost the others."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        return _decode_events(message.body)
+    try:
+        items, events = _decode_array(message.body), []
+    except (msgspec.DecodeError, RecursionError) as error:
+        log.warning("passed over a message with the key %r: %s", message.key, error)
+        return []
+    for item in items:
+        try:
+            events.append(_decode_event(item))
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            log.warning("passed over an event with the key %r: %s", message.key, error)
+    return events
