@@ -39,6 +39,7 @@ class Run:
         self.scratch = Path(plan.scratch)
         self.starts = self.scratch / "starts"
         self.starts.touch()
+        self.watcher = peer.finished_sql and self.connect()  # now, so that connecting is not timed
         self.began = time.time()
 
     def spawn(self, role: str, *command: str, **environment: str) -> subprocess.Popen:
@@ -57,6 +58,8 @@ class Run:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
+        if self.watcher:
+            self.watcher.close()
 
     def wait(self, done: Callable[[], object], seconds: float = CAP_SECONDS, pause: float = 0.02) -> bool:
         deadline = time.time() + seconds
@@ -75,8 +78,11 @@ class Run:
     def sleep_until(self, instant: float) -> None:
         self.wait(lambda: False, instant - time.time(), pause=0.1)
 
+    def connect(self) -> places.Sql:
+        return places.Sql(places.with_path(places.DATABASE_URL, self.plan.name))
+
     def sql(self) -> contextlib.closing[places.Sql]:
-        return contextlib.closing(places.Sql(places.with_path(places.DATABASE_URL, self.plan.name)))
+        return contextlib.closing(self.connect())
 
     def count(self) -> int:
         return self.starts.stat().st_size // START.size
@@ -157,10 +163,9 @@ class Run:
         """When this many runs had their final history rows, if the system writes any."""
         if self.peer.finished_sql is None:
             return None
-        with self.sql() as sql:
-            if not self.wait(lambda: sql(self.peer.finished_sql) >= runs, pause=0.01):
-                raise SystemExit("gave up waiting for the history")
-            return time.time()
+        if not self.wait(lambda: self.watcher(self.peer.finished_sql) >= runs, pause=0.005):
+            raise SystemExit("gave up waiting for the history")
+        return time.time()
 
     def lateness(self, seconds: int) -> list[float]:
         """How late the first start of each schedule and planned second in the window was."""
