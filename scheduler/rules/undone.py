@@ -29,7 +29,7 @@ def subject_of(run: Run) -> str:
 
 
 def subject_key(run: Run) -> str:
-    return f"{run.tenant}/{run.schedule or run.job}"
+    return f"{run.tenant}/{subject_of(run)}"
 
 
 def lapses(run: Run) -> str | None:

@@ -24,10 +24,10 @@ class WoundUp(NamedTuple):
     succeeded: dict[str, Run]  # the latest success of each plan
 
 
-def wind_up(turn: Turn, watched: Container[str] | None = None, *, binding: bool = False) -> WoundUp:
+def wind_up(turn: Turn, watched: Container[int] | None = None, *, binding: bool = False) -> WoundUp:
     """Deal with the runs that were saved since the last call.
 
-    A plain success needs no follow-up if its subject is known not to be `watched`, by an alert or by runs that wait.
+    A plain success needs no follow-up if it is known not to be `watched`, by an alert or by runs that wait.
     A turn that is `binding` notes the successes itself, once it has locked its gates, and saves the followers once it
     has bound what it can. All turns lock gates before successes, so that no two wait for each other.
     """
@@ -77,16 +77,16 @@ def _note_waiting(result: WoundUp, run: Run, now: float) -> None:
         result.unlocked.update(passed(run.gates), [run.gate] if run.gate and not tries_soon else [])
 
 
-def _end(turn: Turn, ended: list[Run], watched: Container[str] | None, succeeded: dict[str, Run]) -> None:
+def _end(turn: Turn, ended: list[Run], watched: Container[int] | None, succeeded: dict[str, Run]) -> None:
     for run in ended:
-        key, origin = subject_key(run), run.came_from if run.schedule and run.origin else None
-        if run.state == SUCCEEDED and run.schedule:
-            counts = run.trigger != Trigger.CLOSE and not (origin and origin.trial)
+        origin = run.came_from if run.schedule and run.origin else None
+        if run.schedule and run.state == SUCCEEDED:
+            key, counts = subject_key(run), run.trigger != Trigger.CLOSE and not (origin and origin.trial)
             if counts and run.planned_at >= succeeded.get(key, run).planned_at:
                 succeeded[key] = run
         plain = run.state == SUCCEEDED and not (origin or run.losses or run.rules.notify_on_success)
-        if watched is None or not plain or key in watched:
-            turn.follow_ups.append(FollowUp(run.number, key, True))
+        if watched is None or not plain or run.number in watched:
+            turn.follow_ups.append(FollowUp(run.number, subject_key(run), True))
     turn.wake_families(number for lineage in {run.lineage for run in ended} for number in ancestors(lineage))
 
 

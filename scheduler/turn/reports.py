@@ -1,6 +1,7 @@
 """Takes in workers' reports: what they say of their sessions here, and of their attempts in `updates`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from ...broker.messages import Report, Stop
@@ -9,14 +10,14 @@ from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import UNFINISHED, WAITING, State, Trigger
 from ..rules.undone import subject_key
-from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, unfinished
+from ..store import alerts, follow_ups, kept_locks, plans, runs, sessions, undone, unfinished
 from ..store.alerts import Alert
 from ..store.follow_ups import FollowUp
 from ..store.just_bound import JustBound
 from ..store.kept_locks import KeptLock
 from ..store.sessions import Binding
 from ..store.tables import SYSTEM_TENANT, key_of
-from ..store.transaction import Later
+from ..store.transaction import Later, Tx
 from .endings import send_stop
 from .enqueues import ask_taken
 from .families import is_followed
@@ -126,24 +127,13 @@ class Reports:
         self._taken = ask_taken(
             tx, [(self.runs.get(item.run), item) for each in self._accepted for item in each.report.enqueues]
         )
-        # Asked once the runs are locked, so nothing that waits for one of them can begin to do so unseen.
         ending = any(update.state == "succeeded" for each in self._accepted for update in each.report.updates)
         self._looked_up = set(self.runs)
-        subjects = {(run.tenant, run.schedule, run.job) for run in self.runs.values()} if ending else set()
-        keys = [key_of(tenant, schedule) for tenant, schedule, _ in subjects if schedule]
-        all_keys = keys + list({key_of(tenant, job) for tenant, schedule, job in subjects if not schedule})
-        self._watchers = [
-            alerts.ask_active(tx, all_keys).then(lambda rows: {row.key for row in rows}),
-            follow_ups.ask_pending(tx, all_keys),
-            unfinished.ask_lined_up(tx, keys),
-            plans.ask_in_backlog(tx, keys),
-            plans.ask_followers(tx, keys).then(lambda needs: {need.prerequisite for need in needs}),
-        ]
+        self._watched = _ask_watched(tx, self.runs.values() if ending else ())
 
-    def watched(self) -> set[str]:
-        """The subjects of which a success may be news to an alert, or to other runs."""
-        late = {subject_key(self.runs[number]) for number in self.runs.keys() - self._looked_up}
-        return late.union(*(each.get() for each in self._watchers))
+    def watched(self) -> set[int]:
+        """The runs whose success may be news to an alert, or to other runs."""
+        return self._watched.get() | (self.runs.keys() - self._looked_up)
 
     def apply(self) -> Applied:
         self._turn.tx.send_ahead(answer=True)  # the database reads while the reports are applied
@@ -199,6 +189,32 @@ class Reports:
             lost = {each.session for each in kept if machine and each.machine == machine and each.session != id_}
             turn.command(id_).look_for = sorted(lost)
         return {lock.lock for lock in over}
+
+
+def _ask_watched(tx: Tx, locked: Collection[Run]) -> Later[set[int]]:
+    """The runs are locked, so nothing that waits for one of them can begin to do so unseen.
+
+    Follow-ups are asked for before the alerts that they turn into, or one could be missed as it does.
+    """
+    scheduled, enqueued = [run for run in locked if run.schedule], [run for run in locked if not run.schedule]
+    keys = list({subject_key(run) for run in scheduled})
+    of_plans = [
+        follow_ups.ask_pending(tx, keys),
+        alerts.ask_active(tx, keys).then(lambda rows: {row.key for row in rows}),
+        unfinished.ask_lined_up(tx, keys),
+        plans.ask_in_backlog(tx, keys),
+        plans.ask_followers(tx, keys).then(lambda needs: {need.prerequisite for need in needs}),
+    ]
+    # An enqueued run settles only its own trouble, so an alert about its job costs the others nothing.
+    troubled = follow_ups.ask_troubled(tx, starmap(key_of, {(run.tenant, run.job) for run in enqueued}))
+    listed = undone.ask_of_runs(tx, [run.number for run in enqueued])
+
+    def numbers() -> set[int]:
+        watched = set[str]().union(*(each.get() for each in of_plans))
+        firings = (run.number for run in scheduled if run.plan in watched) if watched else ()
+        return {*firings, *troubled.get(), *(entry.run for entry in listed.get())}
+
+    return Later(numbers)
 
 
 def _in_doubt(bindings: Iterable[Binding], heartbeat: Report) -> list[Binding]:

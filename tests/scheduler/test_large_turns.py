@@ -102,3 +102,13 @@ async def test_many_successes_free_their_queued_runs_also_while_a_run_of_no_sche
     await worker.end_all()
     await scripted.settle()
     assert [start.planned_at for start in worker.held.values()] == [TEN + 1] * bulk.FEW_KEYS
+
+
+async def test_an_alert_about_a_job_gives_no_work_to_its_other_runs(scripted):
+    worker, _ = await bound_in_one_turn(scripted)
+    await worker.end(worker.starts[7], "failed")
+    followed_up = []
+    scripted.scheduler.watchers.append(lambda taken: followed_up.extend(taken.turn.follow_ups))
+    await worker.end_all()
+    assert [run.state for run in await scripted.runs()].count("succeeded") == COUNT - 1
+    assert not followed_up
