@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -18,10 +19,11 @@ WHOLE_SECONDS = 10.0
 
 
 class Publisher:
-    def __init__(self, database: Database, bus: Bus) -> None:
+    def __init__(self, database: Database, bus: Bus, lull: Callable[[], Awaitable[None]]) -> None:
         self._behind, self._far_behind = asyncio.Event(), asyncio.Event()
         self._database = database
         self._bus = bus
+        self._lull = lull
         self._name = secrets.token_hex(8)
         self._sent = 0
         self._moved: deque[tuple[float, int]] = deque()  # when the outbox was emptied up to which number
@@ -36,7 +38,7 @@ class Publisher:
     async def drain_when_behind(self) -> None:
         """If it fails, the next tick finds the outbox unsent and wakes it again."""
         await self._behind.wait()
-        await self._gather(GATHER_SECONDS / 10)  # the starts of the turn go first
+        await self._gather(GATHER_SECONDS / 10)  # after a small turn, whose start may be awaited
         await self.drain()
 
     async def drain(self) -> None:
@@ -46,6 +48,7 @@ class Publisher:
             sent, self._sent = self._sent, 0  # said once only: a restored database starts again lower down
             more, messages = await self._advance(self._name if self._bus.connected else None, sent)
             if messages:
+                await self._lull()
                 await self._bus.publish_history(messages)
                 self._sent = messages[-1].position
             elif not more:

@@ -75,7 +75,7 @@ class Scheduler:
         self._work = WorkLoop(turns, self._serial, bus, tasks)
         self._enqueues = EnqueueLoop(turns, self._work, database, bus, self.catalog, tasks)
         self._changes = Changes(database, self.catalog, self._serial)
-        self._publisher = Publisher(database, bus)
+        self._publisher = Publisher(database, bus, turns.lull)
         self._tallier = Tallier(database, self.catalog)
 
         self.now = turns.now

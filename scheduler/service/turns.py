@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -28,6 +29,7 @@ T = TypeVar("T")
 log = logging.getLogger("jobfabric.scheduler")
 
 RETRY_SECONDS = 0.25
+LULL_SECONDS = 0.15  # the longest wait for one
 CONTENTION_SECONDS = 10.0  # after so long, a turn that keeps giving way has failed
 FEWEST_NUMBERS, MOST_NUMBERS = 2000, 100_000  # reserved at once; those that are left at the end leave a gap
 RESERVE_SECONDS = 10.0  # a reserve that is used up sooner is doubled
@@ -45,6 +47,7 @@ class Turns:
         self._reserving = asyncio.Lock()
         self._reserve, self._reserved_at = FEWEST_NUMBERS, -math.inf
         self._last: Tx | None = None
+        self._undecided: set[Future[None]] = set()
         self._at_most: dict[Step, int] = {}  # rows in the next batch
 
     @property
@@ -63,12 +66,11 @@ class Turns:
 
     async def take(self, step: Callable[[Turn], T], *, serial: bool) -> Taken[T]:
         """If the turn has to give way to another, it is taken again. So the step may be called more than once."""
-        run = self._database.turn if serial else self._database.parallel
         careful, give_up_at = False, time.monotonic() + CONTENTION_SECONDS
         while True:
             await self._reserve_numbers()
             try:
-                taken = await run(partial(take_turn, context=self._context, step=step, serial=serial, careful=careful))
+                taken = await self._try(step, serial, careful)
             except IdTaken:
                 if careful and time.monotonic() > give_up_at:
                     raise
@@ -79,6 +81,26 @@ class Turns:
             else:
                 self._pass_on(taken)
                 return taken
+
+    async def _try(self, step: Callable[[Turn], T], serial: bool, careful: bool) -> Taken[T]:
+        decided = Future[None]()
+
+        def decide(tx: Tx) -> Taken[T]:
+            taken = take_turn(tx, self._context, step, serial, careful)
+            decided.cancel()  # which, unlike a result, may be given twice
+            return taken
+
+        self._undecided.add(decided)
+        try:
+            return await (self._database.turn if serial else self._database.parallel)(decide)
+        finally:
+            decided.cancel()
+            self._undecided.remove(decided)
+
+    async def lull(self) -> None:
+        """Return once the turns that are under way only wait for their commits. Other work costs them nothing then."""
+        if self._undecided:
+            await asyncio.wait(map(asyncio.wrap_future, self._undecided), timeout=LULL_SECONDS)
 
     async def take_batch(self, name: Step, step: Callable[[Turn, Batch], T], *, serial: bool) -> Taken[T] | None:
         """As `take`, for a step that works rows off. Gives None if one of them may have made it fail.

@@ -186,7 +186,7 @@ def _field(parameter: inspect.Parameter, module: str, owner: str) -> Any:
     name, annotation, default = parameter.name, _annotation(parameter), parameter.default
     if default is not parameter.empty:
         annotation = Annotated[annotation, default if isinstance(default, FieldInfo) else Field(default)]
-    field = Annotated[annotation, Field(alias=name)]
+    field: Any = Annotated[annotation, Field(alias=name)]
     try:
         adapter = _adapter({name: field}, module, validate_default=True)
         adapter.json_schema(schema_generator=_SchemaWriter)
@@ -199,7 +199,7 @@ def _field(parameter: inspect.Parameter, module: str, owner: str) -> Any:
     except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
         problem = str(error).splitlines()[-1].strip() if isinstance(error, SchemaError) else error.message
         raise PluginError(f"{owner}: parameter {name!r} cannot be checked: {problem}") from None
-    info = FieldInfo.from_annotation(field)  # type: ignore[arg-type]
+    info = FieldInfo.from_annotation(field)
     if info.is_required() or info.default_factory:
         return field
     try:
