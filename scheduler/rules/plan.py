@@ -53,6 +53,8 @@ class Plan(msgspec.Struct, gc=False):
     followed: bool = False  # by another plan
     blackouts: str | None = None
     one_offs: str | None = None
+    # No unfinished run that firing has made was planned before this. Retries and the like are looked for apart.
+    unfinished_from: float = 0.0
 
     @property
     def rules(self) -> Policy:

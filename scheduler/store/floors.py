@@ -12,7 +12,7 @@ from sqlalchemy import Column, ColumnElement, Double, bindparam, func, select, u
 from . import hot
 from .bulk import first_value
 from .queries import change
-from .tables import floors, follow_ups, outbox, plans, wakes
+from .tables import floors, follow_ups, live, outbox, plans, wakes
 from .transaction import Tx
 
 PERIOD = 10.0
@@ -27,6 +27,7 @@ _now = bindparam("now", type_=Double)
 # By the table, its indexed column, and the least that a turn which begins now would write there.
 _INDEXED: dict[str, tuple[Column[Any], ColumnElement[Any]]] = {
     "plans": (plans.c.look_at, _now),
+    "live": (live.c.check_at, _now),
     **{table.name: (table.c.number, _last_number(table.c.number)) for table in (outbox, follow_ups, wakes)},
 }
 

@@ -10,6 +10,7 @@ READY = text(f"state = 'waiting' AND hold = {Hold.FREE} AND NOT parked")
 BOUND = text("state <> 'waiting'")
 THROUGH_GATES = text(f"{BOUND} AND gates IS NOT NULL")
 LOST_AND_WAITING = text("state = 'waiting' AND binding IS NOT NULL")
+OUT_OF_ORDER = text(f"plan IS NOT NULL AND NOT in_order AND hold + 0 = {Hold.FREE}")  # spelt to suit no other index
 HELD_FOR_LOCK = text(f"hold = {Hold.GATE}")
 LINED_UP = text(f"hold >= {Hold.OVERLAP}")
 WAITS_IN_FLOW = text(f"{LINED_UP} AND hold >= {Hold.FLOW}")

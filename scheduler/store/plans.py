@@ -115,7 +115,7 @@ _DELETE_SUCCESSES = change(delete(successes).where(among(successes.c.key, "keys"
 _DELETE_REMAINS = change(delete(remains).where(among(remains.c.key, "keys")))
 _put_needs = Insert(needs, Need._fields, existing="keep")
 _put_remains = Insert(remains, Remains._fields, existing="replace")
-_CURSOR = ("next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch")
+_CURSOR = ("next_at", "due_at", "look_at", "fired_at", "prepared_at", "lag", "skips", "stretch", "unfinished_from")
 _rewrite = records.Columns(plans, *Plan.__struct_fields__[1:], "key")
 _move_cursors = records.Columns(plans, *_CURSOR, "key", update=hot.HotUpdate)
 

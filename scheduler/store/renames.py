@@ -100,6 +100,8 @@ def rename(tx: Tx, tenant: str, today: Mapping[str, str]) -> None:
         needs.c.prerequisite,
     ):
         move(key)
+    # A deleted schedule of a new name may have left unfinished runs.
+    tx.execute(update(plans).where(among(plans.c.key, "olds")).values(unfinished_from=0), olds=olds)
     move(plans.c.key, name="name")
     _move_marks(tx, keys)
     unfinished = runs.c.number.in_(select(live.c.number).where(among(live.c.plan, "olds")))

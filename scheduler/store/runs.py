@@ -159,7 +159,7 @@ _NO_TROUBLE = (None,) * len(_TROUBLE)
 _COUNTS = ("attempts", "failures", "losses", "sequence", "story", "firings")
 _RENEWED = tuple(name for name in IDENTITY if name != "number")
 _insert_run = Insert(runs, IDENTITY + _COUNTS)
-_insert_live = Insert(live, (*IDENTITY, *PROGRESS, *_STORED_QUEUEING, "plan", "lane", "parked", "check_at"))
+_insert_live = Insert(live, (*IDENTITY, *PROGRESS, *_STORED_QUEUEING, "plan", "lane", "in_order", "parked", "check_at"))
 _update_live = Update(live, (*PROGRESS, *_STORED_QUEUEING, "parked", "check_at", "number"))
 _finish = Update(runs, (*PROGRESS, *ENDING, "schedule", *_TROUBLE, "number"))  # it may have been renamed
 _reopen = Update(runs, (*_CLEARED, *_RENEWED, "number"))
@@ -289,6 +289,7 @@ def write(tx: Tx, changed: Sequence[Run], *, new: bool = False) -> None:
     if entering:
         given = _live_columns(entering, now)
         given["plan"], given["lane"] = [run.plan for run in entering], list(map(lane_of, entering))
+        given["in_order"] = [new and trigger == "schedule" for trigger in given["trigger"]]
         if not new:
             _reopen.by_column(tx, given | dict.fromkeys(_CLEARED, [None] * len(entering)))
         _insert_live.by_column(tx, given)
@@ -307,7 +308,7 @@ def _columns_of(some: Sequence[Run]) -> dict[str, Sequence[Any]]:
 def _live_columns(some: Sequence[Run], now: float) -> dict[str, Sequence[Any]]:
     return _columns_of(some) | {
         "parked": [is_parked(run, now) for run in some],
-        "check_at": [next_check(run, now) for run in some],
+        "check_at": [(at := next_check(run, now)) and max(at, now) for run in some],  # see `floors`
     }
 
 

@@ -196,7 +196,7 @@ fabric = Table(
     Column("floors_at", Double, nullable=False, server_default="0"),
 )
 
-_FLOORED = {"plans": Double, "outbox": BigInteger, "follow_ups": BigInteger, "wakes": BigInteger}
+_FLOORED = {"plans": Double, "live": Double, "outbox": BigInteger, "follow_ups": BigInteger, "wakes": BigInteger}
 # For each table, the floor of its index, and the highest that this may rise to next. See `floors.py`.
 floors = Table(
     "floors",
@@ -252,6 +252,7 @@ plans = Table(
     _flag("followed"),
     Column("blackouts", Text),
     Column("one_offs", Text),
+    Column("unfinished_from", Double, nullable=False, server_default="0"),
     _partial("plans_look", "look_at", where="look_at IS NOT NULL"),
     _partial("plans_due", "due_at", where="look_at IS NOT NULL"),
     _partial("plans_late", "due_at", where=indexed.LATE),
@@ -475,11 +476,13 @@ live = Table(
     Column("plan", Key),
     _required("lane", Key),
     Column("gate", Key),
+    _flag("in_order"),  # firing made it, and it has been here since; see `Plan.unfinished_from`
     _partial("live_ready", "lane", "ready_at", "number", where=indexed.READY),
     _partial("live_bound", "session", where=indexed.BOUND),
     _partial("live_gated", "number", where=indexed.THROUGH_GATES),
     _partial("live_lost", "session", where=indexed.LOST_AND_WAITING),
     _partial("live_plan", "plan", "hold", "planned_at", "number", where="plan IS NOT NULL"),
+    _partial("live_unordered", "plan", "planned_at", "number", where=indexed.OUT_OF_ORDER),
     _partial("live_locked", "gate", "lane", "ready_at", "number", where=indexed.HELD_FOR_LOCK),
     _partial("live_behind", "plan", where=indexed.LINED_UP),
     _partial("live_family", "lineage", where="lineage IS NOT NULL"),

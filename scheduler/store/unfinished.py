@@ -1,6 +1,6 @@
 """Queries on the unfinished runs, by plan and by deadline."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -8,8 +8,9 @@ from sqlalchemy import Double, Integer, bindparam, func, select, text
 
 from ..rules.run import EVERY_PAUSE, Run
 from ..rules.states import Hold, State, Trigger
+from . import floors
 from .bulk import FEW_KEYS, among, first_of_each, first_value, unless_empty
-from .indexed import BOUND, LINED_UP
+from .indexed import BOUND, LINED_UP, OUT_OF_ORDER
 from .queries import Query, columns
 from .runs import live_query, live_rows
 from .set_aside import Step, is_open
@@ -42,14 +43,25 @@ _c, _now, _count = live.c, bindparam("now", type_=Double), bindparam("n", type_=
 _of_plans = among(_c.plan, "plans")
 _plan = select(plans.c.key).where(plans.c.key == _c.plan, plans.c.held).correlate(live)
 
+_first_of_plans = first_of_each(
+    live,
+    lambda table: columns(table, Outline.__struct_fields__),
+    "plan",
+    lambda query, c, plan: query.where(c.plan == plan).order_by(c.hold, c.planned_at, c.number).limit(_count),
+)
+_names = ", ".join(f'"{name}"' for name in Outline.__struct_fields__)
+# Passes over the entries of finished runs, which PostgreSQL keeps while anyone holds an old snapshot.
+_first_from_floors = text(f"""
+    SELECT {_names} FROM unnest(CAST(:keys AS text[]), CAST(:floors AS float8[])) AS given (key, floor), LATERAL (
+        (SELECT {_names} FROM live WHERE plan = key AND (hold, planned_at) >= ({Hold.FREE}, floor)
+         ORDER BY hold, planned_at, number LIMIT :n)
+        UNION ALL
+        (SELECT {_names} FROM live WHERE plan = key AND {OUT_OF_ORDER} AND planned_at < floor
+         ORDER BY planned_at, number LIMIT :n)
+    ) AS first
+""")
 _FIRST_OF_PLANS = Query(
-    first_of_each(
-        live,
-        lambda table: columns(table, Outline.__struct_fields__),
-        "plan",
-        lambda query, c, plan: query.where(c.plan == plan).order_by(c.hold, c.planned_at, c.number).limit(_count),
-    ),
-    Outline,
+    lambda on_postgresql, locking: _first_from_floors if on_postgresql else _first_of_plans(False, locking), Outline
 )
 _HEADS_OF_PLANS = live_query(
     first_of_each(
@@ -95,23 +107,23 @@ _prepared = columns(live, Prepared._fields).where(
     text("state = 'waiting' AND sequence = 0 AND \"trigger\" = 'schedule'"), _c.ready_at > bindparam("since")
 )
 _PREPARED, _PREPARED_OF_PLANS = Query(_prepared, Prepared, "wait"), Query(_prepared.where(_of_plans), Prepared, "wait")
-_to_check = is_open(Step.DEADLINES, _c.number)
+_to_check = floors.above(_c.check_at) & is_open(Step.DEADLINES, _c.number)
 NEXT_CHECK = first_value(_c.check_at).where(_to_check)
 _past_deadline = live_rows().where(_c.check_at <= _now, _to_check).order_by(_c.check_at).limit(_count)
 _PAST_DEADLINE = Query(_past_deadline, lambda *row: row, "wait")
 _BOUND_UNTIL = Query(select(func.coalesce(func.max(_c.ready_at), 0.0)).where(BOUND), float)
 
 
-def ask_first_of_plans(tx: Tx, keys: Iterable[str], count: int) -> Later[dict[str, list[Outline]]]:
-    """For each plan that has unfinished runs, the first few. They are not locked."""
+def ask_first_of_plans(tx: Tx, since: Mapping[str, float], count: int) -> Later[dict[str, list[Outline]]]:
+    """For each plan that has unfinished runs, the first few, not locked. `since` has each `unfinished_from`."""
 
     def by_plan(rows: list[Outline]) -> dict[str, list[Outline]]:
         found: dict[str, list[Outline]] = {}
         for row in sorted(rows):
             found.setdefault(row.plan, []).append(row)
-        return found
+        return {key: own[:count] for key, own in found.items()}
 
-    return tx.ask(_FIRST_OF_PLANS, keys=list(keys), n=count).then(by_plan)
+    return tx.ask(_FIRST_OF_PLANS, keys=list(since), floors=list(since.values()), n=count).then(by_plan)
 
 
 def ask_heads(tx: Tx, keys: list[str]) -> Later[list[Run]]:

@@ -24,6 +24,7 @@ from .batches import Batch
 from .turn import Turn
 
 PLANS_PER_TURN = 1000
+FIRST_RUNS = BACKLOG_RUNS + 1  # of a plan, that are read to judge overlap
 STOPS_PER_TURN = 50_000  # more than a change of definitions leaves to one turn
 EXPIRY_DELAY = 2.0  # keeps the expiry of many one-shots out of the way of their runs
 # What a plan begins to wait for may have come in a turn beside this one, which could not see that it waits.
@@ -78,14 +79,17 @@ def set_state(turn: Turn, plan: Plan, state: str, reason: str | None) -> None:
 class ForFiring(NamedTuple):
     """What firing some plans has to know beyond them."""
 
-    unfinished: Later[dict[str, list[Unfinished]]]
+    first: Later[dict[str, list[Outline]]]
+    unfinished: Later[dict[str, list[Unfinished]]]  # those of them that count for overlap
     taken: Later[defaultdict[str, dict[int, str]]]
     stretches: Later[dict[int, Run]]  # the records of missed firings that are still growing
 
 
 def ask_for_firing(turn: Turn, of: Sequence[Plan]) -> ForFiring:
+    first = unfinished.ask_first_of_plans(turn.tx, {plan.key: plan.unfinished_from for plan in of}, FIRST_RUNS)
     return ForFiring(
-        ask_unfinished(turn, (plan.key for plan in of), {plan.key for plan in of if not plan.held}),
+        first,
+        _counted(turn, first, {plan.key for plan in of if not plan.held}),
         Periods(turn.tx, turn.catalog).ask_taken(of),
         runs.ask_finished(turn.tx, filter(None, (plan.stretch for plan in of))),
     )
@@ -103,11 +107,13 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
         return turn.is_paused(tenant, job) or bool(turn.takers(Lane(tenant, job, 0, labels, False), reachable))
 
     moment = Moment(turn.now, turn.fabric.down_from, turn.fabric.down_until, editing, turn.is_paused)
-    earlier, taken = known.unfinished.get(), known.taken.get()
+    first, earlier, taken = known.first.get(), known.unfinished.get(), known.taken.get()
     fired = Fired()
     for plan in due:
         turn.tx.keep_alive()
-        assert plan.timing is not None
+        assert plan.timing is not None and plan.next_at is not None
+        if len(own := first.get(plan.key, ())) < FIRST_RUNS:  # so these are all
+            plan.unfinished_from = min(plan.fired_at, plan.next_at, *[run.planned_at for run in own])
         try:
             timetable = turn.catalog.timetable(turn.tx, plan.timing)
         except ValueError as error:  # newer zone or holiday data may have dropped a name
@@ -135,8 +141,12 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
     plans.save_moves(turn.tx, passed)
 
 
-def ask_unfinished(
-    turn: Turn, keys: Iterable[str], unpaused: Container[str] = ()
+def ask_unfinished(turn: Turn, keys: Iterable[str]) -> Later[dict[str, list[Unfinished]]]:
+    return _counted(turn, unfinished.ask_first_of_plans(turn.tx, dict.fromkeys(keys, 0.0), FIRST_RUNS))
+
+
+def _counted(
+    turn: Turn, asked: Later[dict[str, list[Outline]]], unpaused: Container[str] = ()
 ) -> Later[dict[str, list[Unfinished]]]:
     """The first runs of each plan that count for overlap.
 
@@ -152,7 +162,6 @@ def ask_unfinished(
         counting = (row for row in rows if row.hold <= last and row.hold != Hold.SNOOZE)
         return [Unfinished(row.id, row.trigger, row.planned_at) for row in counting if row not in giving_way]
 
-    asked = unfinished.ask_first_of_plans(turn.tx, keys, BACKLOG_RUNS + 1)
     return asked.then(lambda found: {key: counted(key, rows) for key, rows in found.items()})
 
 

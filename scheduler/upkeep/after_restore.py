@@ -112,6 +112,7 @@ def _hold(turn: Turn, replaced: Replaced | None, context: Context, source: str, 
     state.down_from, state.down_until, state.turned_at = state.turned_at, tx.now, tx.now
     state.floors_at = tx.now
     floors.drop(tx)
+    tx.execute(update(tables.plans).values(unfinished_from=0))
     take_back_after_outage(turn)
     bulk_actions.cancel_all(tx)  # what they had yet to retry may have run since
     search.forget(tx)  # runs are carried over by other ways than a turn's

@@ -23,6 +23,12 @@ WEAR = """
     INSERT INTO outbox (tenant, at, batch) SELECT '', 0, '' FROM generate_series(1, 6000);
     INSERT INTO follow_ups (run, key, ended) SELECT 0, '', false FROM generate_series(1, 6000);
     INSERT INTO wakes (plan) SELECT '' FROM generate_series(1, 8000);
+    INSERT INTO live (
+        number, tenant, id, job, "trigger", planned_at, business_date, params, policy, state, attempts, failures,
+        losses, sequence, story, ready_at, hold, check_at, plan, lane, in_order, parked
+    ) SELECT -n, '', '', '', 'schedule', n, '', '', '', 'waiting', 0, 0, 0, 0, '', n, 0, n, 'default/s', '', true, true
+    FROM generate_series(1, 2000) AS n;
+    DELETE FROM live WHERE number < 0;
     DELETE FROM outbox WHERE tenant = ''; DELETE FROM follow_ups WHERE key = ''; DELETE FROM wakes WHERE plan = '';
 """
 
@@ -97,3 +103,28 @@ async def test_the_floors_follow_a_clock_that_steps_back(scripted):
     await scripted.schedule(when="at 09:00")
     await scripted.go_to(TEN - 3600)
     assert worker.only.planned_at == TEN - 3600
+
+
+@pytest.mark.parametrize("retried", [False, True])
+async def test_a_run_that_was_planned_long_ago_still_counts_for_overlap(scripted, retried):
+    worker = await scripted.worker()
+    await scripted.schedule(when="every 1s")
+    await scripted.go_to(scripted.now + 1)
+    first = worker.only
+    if retried:
+        await worker.end(first, "failed", retry=False)
+        await scripted.go_to(scripted.now + 4, working=worker)
+        await scripted.admin.retry(first.run_id)
+    await scripted.go_to(scripted.now + 5)
+    assert worker.ids == [first.run_id]
+    assert (await scripted.states())[-4:] == ["skipped"] * 4
+
+
+async def test_a_deadline_that_has_long_passed_is_seen_to_at_once(scripted):
+    first = await scripted.worker()
+    await first.report(held=[], state="left")
+    first.alive = False
+    await scripted.schedule(when="at 10:00", finish_within="1s")
+    await raise_floors(scripted)
+    await scripted.worker()
+    assert ("late", "s") in await scripted.alerts()

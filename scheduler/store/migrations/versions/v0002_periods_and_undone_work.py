@@ -175,7 +175,8 @@ def _turn_locks_into_gates() -> None:
 
 def _pass_over_dead_rows() -> None:
     op.add_column("fabric", sa.Column("floors_at", sa.Double(), nullable=False, server_default="0"))
-    indexed = {"plans": sa.Double, "outbox": sa.BigInteger, "follow_ups": sa.BigInteger, "wakes": sa.BigInteger}
+    indexed = dict[str, Any](plans=sa.Double, live=sa.Double)
+    indexed |= dict.fromkeys(("outbox", "follow_ups", "wakes"), sa.BigInteger)
     op.create_table(
         "floors",
         sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
@@ -186,6 +187,10 @@ def _pass_over_dead_rows() -> None:
         ),
     )
     op.execute("INSERT INTO floors (id) VALUES (1)")
+    op.add_column("plans", sa.Column("unfinished_from", sa.Double(), nullable=False, server_default="0"))
+    op.add_column("live", _flag("in_order"))
+    unordered = "plan IS NOT NULL AND NOT in_order AND hold + 0 = 0"
+    _partial("live_unordered", "live", ["plan", "planned_at", "number"], unordered)
     _partial("plans_late", "plans", ["due_at"], "look_at > due_at")
     _partial("live_gated", "live", ["number"], "state <> 'waiting' AND gates IS NOT NULL")
     if op.get_bind().dialect.name == "postgresql":
