@@ -112,8 +112,9 @@ def fire(turn: Turn, due: Sequence[Plan], known: ForFiring, *, editing: bool = F
     for plan in due:
         turn.tx.keep_alive()
         assert plan.timing is not None and plan.next_at is not None
-        if len(own := first.get(plan.key, ())) < FIRST_RUNS:  # so these are all
-            plan.unfinished_from = min(plan.fired_at, plan.next_at, *[run.planned_at for run in own])
+        own = first.get(plan.key, ())
+        since = [run.planned_at for run in own] if len(own) < FIRST_RUNS else [plan.unfinished_from]  # or may be more
+        plan.unfinished_from = min(plan.fired_at, plan.next_at, *since)
         try:
             timetable = turn.catalog.timetable(turn.tx, plan.timing)
         except ValueError as error:  # newer zone or holiday data may have dropped a name
