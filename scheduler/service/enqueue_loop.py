@@ -151,13 +151,14 @@ class EnqueueLoop:
             answers = taken.answer
             if taken.turn.careful:
                 self._careful_until = time.monotonic() + CAREFUL_SECONDS
+            if taken.turn.news.commands:  # a start is written in the loop's next pass, and goes before the answers
+                await asyncio.sleep(0)
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, StoreError):  # one of them must not take the others with it
                 for each in batch:
                     await self._store([each])
                 return
             answers = [error] * len(batch)
-        # After the starts, which are on their way first.
         for each, answer in zip(batch, answers, strict=True):
             _settle(each.answer, answer)
 
