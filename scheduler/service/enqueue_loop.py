@@ -143,11 +143,13 @@ class EnqueueLoop:
     async def _store(self, batch: list[_Waiting]) -> None:
         crowded = time.monotonic() < self._work.crowded_until
         heads = self._work.heads if self._bus.connected and not crowded else None
-        now = self._turns.now() if crowded and self._turns.healthy and time.monotonic() > self._careful_until else None
+        trusting = self._turns.healthy and time.monotonic() > self._careful_until
+        seen = self._turns.seen if trusting and heads is not None and not self._work.has_peers else None
+        now = self._turns.now() if seen or (trusting and crowded) else None
         answers: Sequence[list[str] | Exception]
         try:
-            step = partial(enqueue, calls=[each.call for each in batch], heads=heads, now=now)
-            taken = await self._turns.take(step, serial=False)
+            step = partial(enqueue, calls=[each.call for each in batch], heads=heads, now=now, seen=seen)
+            taken = await self._turns.take(step, serial=False, recalling=seen is not None)
             answers = taken.answer
             if taken.turn.careful:
                 self._careful_until = time.monotonic() + CAREFUL_SECONDS

@@ -21,7 +21,7 @@ from ..store.set_aside import Step
 from ..store.transaction import Tx
 from ..turn.batches import MOST_ROWS, Batch, put_aside
 from ..turn.steps import Taken, take_turn
-from ..turn.turn import ClockUnchecked, Context, Turn
+from ..turn.turn import ClockUnchecked, Context, Seen, Turn
 from .commands import bodies
 from .tasks import Tasks
 
@@ -40,6 +40,7 @@ class Turns:
         self.watchers: list[Callable[[Taken[object]], None]] = []  # shown each turn, before its commands go out
         self.listeners: list[Callable[[list[Event]], None]] = []  # told of its events, after the commands
         self.troubles: dict[object, str] = {}  # why the last turn of each loop failed
+        self.seen: Seen | None = None  # by the last turn, if no other turn of this scheduler can have changed it
         self._database = database
         self._bus = bus
         self._context = context
@@ -47,7 +48,9 @@ class Turns:
         self._reserving = asyncio.Lock()
         self._reserve, self._reserved_at = FEWEST_NUMBERS, -math.inf
         self._last: Tx | None = None
-        self._undecided: set[Future[None]] = set()
+        self._under_way: set[Future[None]] = set()  # each is done once its turn only waits for the commit
+        self._alone: Future[None] | None = None  # the latest, if no other was under way beside it
+        self._recalling: Future[None] | None = None  # the latest, if it is such a one
         self._at_most: dict[Step, int] = {}  # rows in the next batch
 
     @property
@@ -64,13 +67,16 @@ class Turns:
             return time.time()
         return self._last.now + time.monotonic() - self._last.began
 
-    async def take(self, step: Callable[[Turn], T], *, serial: bool) -> Taken[T]:
-        """If the turn has to give way to another, it is taken again. So the step may be called more than once."""
+    async def take(self, step: Callable[[Turn], T], *, serial: bool, recalling: bool = False) -> Taken[T]:
+        """If the turn has to give way to another, it is taken again. So the step may be called more than once.
+
+        A turn that is `recalling` what was `seen` would fail if another overtook it, so the others wait for it.
+        """
         careful, give_up_at = False, time.monotonic() + CONTENTION_SECONDS
         while True:
             await self._reserve_numbers()
             try:
-                taken = await self._try(step, serial, careful)
+                taken = await self._try(step, serial, careful, recalling and not careful)
             except IdTaken:
                 if careful and time.monotonic() > give_up_at:
                     raise
@@ -82,25 +88,33 @@ class Turns:
                 self._pass_on(taken)
                 return taken
 
-    async def _try(self, step: Callable[[Turn], T], serial: bool, careful: bool) -> Taken[T]:
-        decided = Future[None]()
+    async def _try(self, step: Callable[[Turn], T], serial: bool, careful: bool, recalling: bool) -> Taken[T]:
+        if self._recalling in self._under_way:
+            await self.lull()
+        decided: Future[None] = Future()
 
         def decide(tx: Tx) -> Taken[T]:
             taken = take_turn(tx, self._context, step, serial, careful)
-            decided.cancel()  # which, unlike a result, may be given twice
+            if not recalling:
+                decided.cancel()  # which, unlike a result, may be given twice
             return taken
 
-        self._undecided.add(decided)
+        self.seen, self._alone = None, None if self._under_way else decided
+        self._recalling = decided if recalling else None
+        self._under_way.add(decided)
         try:
-            return await (self._database.turn if serial else self._database.parallel)(decide)
+            taken = await (self._database.turn if serial else self._database.parallel)(decide)
         finally:
             decided.cancel()
-            self._undecided.remove(decided)
+            self._under_way.remove(decided)
+        if self._alone is decided and not serial and taken.turn.tx.on_postgresql:
+            self.seen = taken.turn.seen
+        return taken
 
     async def lull(self) -> None:
         """Return once the turns that are under way only wait for their commits. Other work costs them nothing then."""
-        if self._undecided:
-            await asyncio.wait(map(asyncio.wrap_future, self._undecided), timeout=LULL_SECONDS)
+        if self._under_way:
+            await asyncio.wait(map(asyncio.wrap_future, self._under_way), timeout=LULL_SECONDS)
 
     async def take_batch(self, name: Step, step: Callable[[Turn, Batch], T], *, serial: bool) -> Taken[T] | None:
         """As `take`, for a step that works rows off. Gives None if one of them may have made it fail.

@@ -68,6 +68,10 @@ class WorkLoop:
         return self._queues.heads
 
     @property
+    def has_peers(self) -> bool:
+        return bool(self._serial.peers)
+
+    @property
     def due_at(self) -> float:
         """When it next has work, on the fabric clock. A round that is under way counts until it is over."""
         return 0.0 if self.inbox else min(self.fire_at, self.dispatch_at, self._round_due_at)

@@ -42,13 +42,11 @@ _LOST = runs.finished_query(
 _LOST_AND_WAITING = runs.live_query(runs.live_rows().where(_own, LOST_AND_WAITING, live.c.past_pause == EVERY_PAUSE))
 _set_jobs = Update(tables.jobs, ("spec", "name"))
 
-save = records.Columns(
-    sessions,
+CHANGING = (
     *("state", "seen_at", "reported", "bound", "received", "void_through"),
     *("claimed_at", "processes", "shared", "ahead", "short", "instant"),
-    "id",
-    update=hot.HotUpdate,
 )
+save = records.Columns(sessions, *CHANGING, "id", update=hot.HotUpdate)
 
 
 def ask(tx: Tx, ids: Iterable[str], lock: Lock | None = None) -> Later[dict[str, Session]]:

@@ -56,6 +56,7 @@ class Tx:
     def __init__(self, link: Link, mode: Mode, clock: Callable[[], float] | None = None) -> None:
         """`clock` stands in for the database's own."""
         self.on_postgresql = link.on_postgresql
+        self.has_real_clock = clock is None
         self.round_trips = 0
         self.first_reads = 0  # those of them that read documents, which are then cached
         self.asked = self.began = 0.0  # the monotonic clock just before and just after `now` was read
@@ -116,7 +117,7 @@ class Tx:
 
         Asking for the `answer` begins one. Whoever needs that answer then waits for nothing that was sent later.
         """
-        if self._queued and self.round_trips:
+        if self._queued and self._now is not None:
             statements, self._queued, self._unanswered = self._queued, [], not (answer and self._questions)
             self._link.begin_sending(statements, answer)
             if answer:

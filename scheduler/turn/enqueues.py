@@ -23,13 +23,14 @@ from ..rules.plan import hold_for_flow, local_date, window_end
 from ..rules.policy import Policy, make_policy
 from ..rules.run import Origin, Run
 from ..rules.scope import WHOLE, Scope
+from ..rules.session import Session
 from ..rules.states import State, Trigger
 from ..store import assumptions, runs, sessions, tables
 from ..store.transaction import Later, Tx
 from .limits import Gatekeeper
 from .replacing import replace_runs
 from .starts import ENDLESS_WINDOW, Starts, bind_at_once
-from .turn import Turn
+from .turn import Seen, Turn
 
 START_BYTES = 2**20  # of the parameters in a turn that starts its own runs; a larger one keeps no session waiting
 
@@ -98,12 +99,13 @@ def check_call(registry: Registry, tenant: str, actor: str, requests: Sequence[R
 
 
 def enqueue(
-    turn: Turn, calls: Sequence[Call], heads: Mapping[str, Head] | None, now: float | None = None
+    turn: Turn, calls: Sequence[Call], heads: Mapping[str, Head] | None, now: float | None, seen: Seen | None
 ) -> list[list[str] | Conflict | Outdated]:
     """Store the calls, in two round trips, and give each one's ids or its refusal.
 
     Given the `heads` of the lanes, it also starts the runs that have none before them and find a worker free.
-    Given the time instead, it counts on the calls being in order, and those that name no run take one round trip.
+    Given the time, it counts on the calls being in order, and on what was `seen` last. Calls that name no run then
+    take one round trip.
     """
     tx = turn.tx
     ids = [[enqueued_run_id(request.job, request.key, request.replace) for request in call.requests] for call in calls]
@@ -115,11 +117,11 @@ def enqueue(
     ]
     keyed += [(call.tenant, id_) for call in calls for request in call.requests for id_ in request.after]
     taken, awaited = runs.ask_states(tx, keyed), _ask_awaited(tx, calls)
-    refusals = _ask_refusals(turn, calls) if now is None or turn.careful else _count_on(tx, calls, now)
+    if turn.careful:
+        now = seen = None
+    refusals = _ask_refusals(turn, calls) if now is None else _count_on(tx, calls, now)
     small = sum(len(each.params) for call in calls for each in call.checked) <= START_BYTES
-    claiming = sessions.ask_claiming(tx) if heads is not None and small else None
-    if claiming:
-        turn.ask_sessions()
+    claiming = _ask_claiming(turn, seen) if heads is not None and small else None
 
     answers: list[list[str] | Conflict | Outdated] = []
     made: list[Run] = []
@@ -134,17 +136,33 @@ def enqueue(
             for place, run in enumerate(_runs_for(call, own, tx.now)):
                 replacing.append((run, own, place)) if call.requests[place].replace else made.append(run)
     fresh = turn.number(made, taken.get())
+    starts = None
     if claiming and heads is not None and claiming.get() and turn.clock_is_checked:
         bound = bind_at_once(turn, fresh, claiming.get(), heads, Gatekeeper(turn, {}))
-        Starts(turn, bound).send()
-        sessions.save(tx, [turn.sessions[id_] for id_ in turn.news.commands])
+        starts, given = Starts(turn, bound), {run.session or "" for run in bound}
+        if seen:
+            assumptions.count_on_binding(tx, map(seen.sessions.__getitem__, sorted(given)), seen.fabric.paused)
+        sessions.save(tx, map(turn.sessions.__getitem__, given))
     turn.save(fresh, new=True)
+    if starts:
+        tx.send_ahead()
+        starts.send()
     turn.wake_families(run.number for run in fresh if run.hold)
     makers = {(call.tenant, call.actor) for call in calls if call.scope.maker} if replacing else set()
     replaced = replace_runs(turn, [run for run, _, _ in replacing], makers)
     for run, own, place in replacing:
         own[place] = replaced[tables.key_of(run.tenant, own[place])].id
     return answers
+
+
+def _ask_claiming(turn: Turn, seen: Seen | None) -> Later[list[Session]]:
+    if seen:
+        turn.recall(seen)
+        turn.tx.send_ahead()  # the database wakes up while the runs are made
+        return Later(lambda: [each for each in turn.sessions.values() if each.has_room])
+    locked = sessions.ask_claiming(turn.tx)
+    turn.ask_sessions()
+    return locked
 
 
 def _ask_refusals(turn: Turn, calls: Sequence[Call]) -> Later[list[Conflict | Outdated | None]]:

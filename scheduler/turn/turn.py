@@ -4,6 +4,9 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ...broker.events import Event, RunEvent, ScheduleEvent, WorkerEvent
 from ...broker.messages import VERSION, Command
@@ -17,7 +20,7 @@ from ..rules.run import Run
 from ..rules.session import Session
 from ..rules.states import State
 from ..rules.undone import message, subject_key
-from ..store import alerts, audit, fabric, kept_locks, runs, sessions, tables
+from ..store import alerts, audit, fabric, kept_locks, records, runs, sessions, tables
 from ..store.families import NO_PLAN
 from ..store.follow_ups import FollowUp, Wake
 from ..store.kept_locks import KeptLock
@@ -83,6 +86,13 @@ class News:
     durations: Timed = field(default_factory=lambda: defaultdict(list))  # and to end
 
 
+class Seen(NamedTuple):
+    """The fabric and its sessions, as a turn left them."""
+
+    fabric: fabric.FabricState
+    sessions: dict[str, Session]
+
+
 class Turn:
     """Its lists collect rows that `steps.take_turn` writes at the end, each in one statement."""
 
@@ -102,6 +112,7 @@ class Turn:
         self._numbers = context.numbers
         self.careful = careful
         self._state = fabric.ask_state(tx)
+        self._present: Later[dict[str, Session]] | None = None
         self._kept: Later[list[KeptLock]] | None = None
 
     @property
@@ -122,18 +133,24 @@ class Turn:
     def has_reached(self, instant: float | None) -> bool:
         return instant is not None and instant <= self.now
 
-    @remembered
-    def _present(self) -> Later[dict[str, Session]]:
-        return sessions.ask_present(self.tx).then(lambda found: {session.id: session for session in found})
-
-    def ask_sessions(self) -> None:
+    def ask_sessions(self) -> Later[dict[str, Session]]:
         """Have `sessions` come with the next round trip."""
-        _ = self._present
+        self._present = self._present or sessions.ask_present(self.tx).then(records.sessions.keyed)
+        return self._present
 
     @property
     def sessions(self) -> dict[str, Session]:
         """Those that are present, and any other that this turn has heard from. It may change those it has locked."""
-        return self._present.get()
+        return self.ask_sessions().get()
+
+    @property
+    def seen(self) -> Seen | None:
+        return Seen(self.fabric, self.sessions) if self._present else None
+
+    def recall(self, seen: Seen) -> None:
+        """Go by what another turn has seen. The step has to make sure of all that it counts on; see `assumptions`."""
+        self._state = Later(lambda: seen.fabric)
+        self._present = Later(lambda: {id_: replace(session) for id_, session in seen.sessions.items()})
 
     def ask_kept_locks(self) -> None:
         """For a step that may settle a lost run, and keeps no lock itself. Only serial turns keep them."""

@@ -4,16 +4,20 @@ import asyncio
 import math
 from functools import partialmethod
 
+import psycopg
 import pytest
 
 from jobfabric.broker import create_bus
 from jobfabric.broker.messages import JobSpec
 from jobfabric.scheduler import Conflict, Database, Request
+from jobfabric.scheduler.errors import IdTaken
 from jobfabric.scheduler.service import enqueue_loop
+from jobfabric.scheduler.store import assumptions, sessions
 from jobfabric.scheduler.turn.steps import Taken
 from tests.scheduler import scripted as scripting
 from tests.scheduler.scripted import ROUND_TRIPS, TEN, ScriptedFabric
 from tests.support import Proxy
+from tests.support.waiting import eventually_async
 
 
 class Counting(Database):
@@ -62,12 +66,69 @@ def making_runs(fabric):
     return [each for each in fabric.database.turns if any(map(is_new, each[0].turn.news.events.get("default", ())))]
 
 
-@pytest.mark.parametrize("key", [None, "once"])
-async def test_an_enqueue_is_started_in_two_round_trips_with_its_commit(fabric, key):
+@pytest.fixture
+def no_crowd(monkeypatch):
+    monkeypatch.setattr(enqueue_loop, "CROWD_GAP_SECONDS", 0)
+
+
+async def round_trips_to_start(fabric, worker, **keys):
+    await worker.end_all()
+    await worker.heartbeat()
+    (id_,) = await fabric.admin.enqueue([Request("g/j", **keys)])
+    taken, round_trips = making_runs(fabric)[-1]
+    assert [start.run_id for start in taken.turn.news.commands[worker.name].starts] == [id_]
+    return round_trips
+
+
+async def test_an_enqueue_is_started_in_two_round_trips_with_its_commit(fabric, no_crowd):
+    assert await round_trips_to_start(fabric, await fabric.worker(), key="once") == 2
+
+
+async def test_without_a_key_it_takes_one_unless_another_turn_comes_between(fabric, no_crowd):
     worker = await fabric.worker()
-    (id_,) = await fabric.admin.enqueue([Request("g/j", key=key)])
-    ((taken, round_trips),) = making_runs(fabric)
-    assert ([start.run_id for start in taken.turn.news.commands[worker.name].starts], round_trips) == ([id_], 2)
+
+    async def takes_one():
+        assert (round_trips := await round_trips_to_start(fabric, worker)) <= 2
+        return round_trips == 1
+
+    await eventually_async(takes_one)
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+@pytest.mark.parametrize(
+    ("unseen", "bindings"),
+    [
+        ("UPDATE sessions SET bound = 7", [8]),
+        ("UPDATE sessions SET state = 'draining'", []),
+        ("UPDATE sessions SET processes = 0, shared = 0", []),
+        ("""UPDATE fabric SET paused = '{"default/g/j": null}'""", []),
+    ],
+)
+async def test_an_enqueue_heeds_what_an_unknown_scheduler_has_just_done(scripted, setup, no_crowd, unseen, bindings):
+    worker, commands = await scripted.worker(), []
+    scripted.scheduler.watchers.append(lambda taken: commands.extend(taken.turn.news.commands.values()))
+    await worker.heartbeat()
+    with psycopg.connect(setup.database_url) as other:
+        other.execute(unseen)
+    await scripted.admin.enqueue([Request("g/j")])
+    assert [start.binding for command in commands for start in command.starts] == bindings
+    assert len(await scripted.runs()) == 1
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+@pytest.mark.parametrize("step", [-3600, 3600])
+async def test_no_run_is_bound_by_a_time_from_before_a_step_of_the_clock(scripted, setup, step):
+    await scripted.worker()
+
+    def bind(tx):
+        present = sessions.present(tx)
+        tx.assume_time(tx.now + step)
+        assumptions.count_on_binding(tx, present, None)
+
+    database = Database(setup.database_url)
+    with pytest.raises(IdTaken):
+        await database.parallel(bind)
+    await database.close()
 
 
 async def test_enqueues_that_come_together_share_their_round_trips(fabric):
