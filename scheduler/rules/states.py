@@ -20,9 +20,9 @@ class State(StrEnum):
 # Every run passes through these. On Python 3.11, finding a member in its class takes as long as calling a function.
 WAITING, STARTING, RUNNING, SUCCEEDED = State.WAITING, State.STARTING, State.RUNNING, State.SUCCEEDED
 
-UNFINISHED = frozenset((WAITING, STARTING, RUNNING, State.STOPPING))
+UNFINISHED = (WAITING, STARTING, RUNNING, State.STOPPING)
 FINISHED = tuple(state for state in State if state not in UNFINISHED)
-NOT_DONE = frozenset((State.FAILED, State.TIMED_OUT, State.LOST, State.MISSED))  # these always raise an alert
+NOT_DONE = (State.FAILED, State.TIMED_OUT, State.LOST, State.MISSED)  # these always raise an alert
 
 
 class Trigger(StrEnum):

@@ -14,7 +14,7 @@ from zlib_ng import zlib_ng
 from ...broker.bus import HistoryMessage
 from ...broker.events import Event, RunEvent, WorkerEvent
 from ...broker.messages import MAX_MESSAGE_BYTES, MAX_REASON_CHARS
-from ..rules.states import UNFINISHED, State
+from ..rules.states import UNFINISHED
 from . import hot
 from .bulk import Insert, among
 from .queries import Query, change, columns
@@ -28,7 +28,7 @@ MAX_JOINED_BYTES = 64 * 1024  # compressed
 MAX_BYTES_AT_ONCE = 8 * 1024 * 1024
 TERM_SECONDS = 3.0  # if the publishing scheduler dies, another takes over after this long
 
-_STATE_ORDER: dict[str, int] = {state: place for place, state in enumerate(State) if state in UNFINISHED}
+_STATE_ORDER: dict[str, int] = {state: place for place, state in enumerate(UNFINISHED)}
 _messages = msgspec.msgpack.Decoder(list[tuple[str, bytes]])
 
 

@@ -29,7 +29,7 @@ NAMED = 10  # runs and jobs
 
 POSSIBLE: dict[str, Sequence[str]] = {
     "retry": FINISHED,
-    "stop": [state for state in sorted(UNFINISHED) if state != State.STOPPING],
+    "stop": [state for state in UNFINISHED if state != State.STOPPING],
     "resolve": [state for state in FINISHED if state != State.SUCCEEDED],
 }
 
@@ -84,7 +84,7 @@ def _states(action: str, wanted: RunFilter) -> list[str]:
 
 
 def _unnamed_troubles(view: View, wanted: RunFilter, states: Sequence[str]) -> Counter[str]:
-    others = () if wanted.states else (state for state in sorted(NOT_DONE) if state not in states)
+    others = () if wanted.states else (state for state in NOT_DONE if state not in states)
     return Counter({f"are {each}": Matches(view, replace(wanted, states=[each])).total()["total"] for each in others})
 
 

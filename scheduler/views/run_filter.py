@@ -39,7 +39,7 @@ class RunFilter:
     def unfinished(self) -> list[str]:
         """The states that are wanted of `live`."""
         may_be = self.ended_since is None and not self.cause
-        return [state for state in sorted(UNFINISHED) if may_be and (state in self.states or not self.states)]
+        return [state for state in UNFINISHED if may_be and (state in self.states or not self.states)]
 
     @property
     def finished(self) -> list[str]:

@@ -11,6 +11,7 @@ from jobfabric.broker.messages import JobSpec
 from jobfabric.config import DefinitionError
 from jobfabric.scheduler import Conflict, Refused
 from jobfabric.scheduler.turn import holds
+from jobfabric.scheduler.turn.batches import Batch
 from jobfabric.scheduler.turn.blackouts import turn_blackouts
 from jobfabric.scheduler.turn.firing import store_fired
 from tests.scheduler.office import BLINK, embedded, seconds
@@ -363,7 +364,7 @@ async def test_it_finds_a_run_that_was_being_stored_as_it_began_or_ended(office,
     firing = asyncio.create_task(fabric.catch_up())
     await asyncio.to_thread(stored.wait, 10)
     fabric.now += 1
-    await fabric.scheduler.act(turn_blackouts)
+    await fabric.scheduler.act(lambda turn: turn_blackouts(turn, Batch()))
     go_on.set()
     await firing
     await fabric.comes_to_rest()

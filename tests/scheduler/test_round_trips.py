@@ -88,7 +88,8 @@ async def test_without_a_key_it_takes_one_unless_another_turn_comes_between(fabr
     worker = await fabric.worker()
 
     async def takes_one():
-        assert (round_trips := await round_trips_to_start(fabric, worker)) <= 2
+        round_trips = await round_trips_to_start(fabric, worker)
+        assert round_trips <= 2
         return round_trips == 1
 
     await eventually_async(takes_one)

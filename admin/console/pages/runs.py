@@ -20,7 +20,7 @@ from ..visits import PAGE_SIZE, RunVisit, ScopedVisit
 router = Router(prefix="")
 
 CAUSES_SHOWN = 20
-GROUPS = {"unfinished": tuple(sorted(UNFINISHED)), "unsuccessful": ("failed", "timed_out", "lost")}
+GROUPS = {"unfinished": tuple(UNFINISHED), "unsuccessful": ("failed", "timed_out", "lost")}
 STATES = GROUPS | {state: (state,) for state in get_args(a.RunState)}
 
 _BETWEEN_PARAMS = re.compile(r"\s+(?=[\w.-]+=)")

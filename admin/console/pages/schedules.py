@@ -84,7 +84,7 @@ async def _calendar_names(visit: Visit) -> list[str]:
 async def _tab(visit: Visit, tab: str, schedule: a.Schedule, job: a.Job | None, **context: Any) -> Response:
     in_force = Layers(beneath=schedule_layers(None, job).beneath | flatten({"params": schedule["params"]}))
     overrides = parameter_sections(job["parameters"] if job else {}, in_force, edits=False)
-    unfinished = RunFilter(schedule=schedule["name"], states=tuple(sorted(UNFINISHED)))
+    unfinished = RunFilter(schedule=schedule["name"], states=tuple(UNFINISHED))
     context["unfinished"] = (await visit.reader.runs(unfinished, limit=UNFINISHED_NAMED))["items"]
     context["backfilling"] = await visit.reader.backfilling(schedule["name"])
     context["layers"] = schedule_layers(schedule, job)
