@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ...config import DefinitionError, Problem
 from ...config.checks import rename_problems
-from ..errors import Conflict
 from ..rules.layers import Keys, StoredSchedule, decode_keys, encode_keys
 from ..rules.policy import FOLLOW_KEYS
 from ..store import plans, records, renames
@@ -113,7 +112,7 @@ def make_renames(
         return swaps
     change_set.former_keys = {key_of(tenant, name): key_of(tenant, old_name) for old_name, name in today.items()}
     for plan in records.plans.get(draft.tx, change_set.former_keys).values():
-        raise Conflict(f"another schedule {plan.name!r} is still being deleted; try again in a moment")
+        raise renames.still_being_deleted(plan.name)
     draft.exclusive = True
     draft.write(partial(renames.rename, tenant=tenant, today=today))
 

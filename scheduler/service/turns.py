@@ -31,6 +31,7 @@ log = logging.getLogger("jobfabric.scheduler")
 RETRY_SECONDS = 0.25
 LULL_SECONDS = 0.15  # the longest wait for one
 CONTENTION_SECONDS = 10.0  # after so long, a turn that keeps giving way has failed
+SERIAL_CLASHES = 5  # of ids; a serial turn that tried for longer would keep the tick from its turn
 FEWEST_NUMBERS, MOST_NUMBERS = 2000, 100_000  # reserved at once; those that are left at the end leave a gap
 RESERVE_SECONDS = 10.0  # a reserve that is used up sooner is doubled
 
@@ -72,15 +73,15 @@ class Turns:
 
         A turn that is `recalling` what was `seen` would fail if another overtook it, so the others wait for it.
         """
-        careful, give_up_at = False, time.monotonic() + CONTENTION_SECONDS
+        clashes, give_up_at = 0, time.monotonic() + CONTENTION_SECONDS
         while True:
             await self._reserve_numbers()
             try:
-                taken = await self._try(step, serial, careful, recalling and not careful)
+                taken = await self._try(step, serial, clashes > 0, recalling and not clashes)
             except IdTaken:
-                if careful and time.monotonic() > give_up_at:
+                clashes += 1
+                if clashes > 1 and (time.monotonic() > give_up_at or (serial and clashes > SERIAL_CLASHES)):
                     raise
-                careful = True
             except Contention:
                 if time.monotonic() > give_up_at:
                     raise

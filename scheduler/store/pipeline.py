@@ -46,6 +46,12 @@ class Pipeline:
         """Whether it is time for a new connection, since each prepared statement takes memory on the server."""
         return self._preparations > MAX_PREPARED
 
+    @property
+    def is_hung_up(self) -> bool:
+        """For an idle connection, to which the server writes only to end it."""
+        self._poll.register(self._connection.pgconn.socket, select.POLLIN)
+        return bool(self._poll.poll(0))
+
     def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:
         self._queue(statements)
         if answer and self._synced < len(self._expected):

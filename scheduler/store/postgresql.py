@@ -150,6 +150,8 @@ class PostgresqlLink:
 
     def opening(self, mode: Mode) -> list[Statement]:
         self._seconds = ANSWER_SECONDS[mode]
+        if self._open and self._open.pipeline.is_hung_up:  # a turn of one round trip could not safely be repeated
+            self.close()
         return list(_OPENINGS[mode])
 
     def begin_sending(self, statements: Sequence[Statement], answer: bool) -> None:

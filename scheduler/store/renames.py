@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Column, ColumnElement, delete, func, literal, select, update
 
+from ..errors import Conflict
 from ..rules.policy import read_policy
 from . import tables
 from .bulk import Insert, Update, among
@@ -70,10 +71,17 @@ def names_today(tx: Tx, tenant: str, names: Iterable[str]) -> dict[str, str]:
     return {key.partition("/")[2]: name for key, name in latest.items() if key != key_of(tenant, name)}
 
 
+def still_being_deleted(name: str) -> Conflict:
+    return Conflict(f"another schedule {name!r} is still being deleted; try again in a moment")
+
+
 def rename(tx: Tx, tenant: str, today: Mapping[str, str]) -> None:
     """Give new names, by the old, all that turns keep of schedules. It takes a serial turn, and each must be free."""
     keys = {key_of(tenant, old_name): key_of(tenant, name) for old_name, name in today.items()}
     olds, news = list(keys), list(keys.values())
+    # One may have been planned since the change was drafted, and on PostgreSQL no constraint would refuse a second.
+    for name in tx.values(select(plans.c.name).where(among(plans.c.key, "news")), news=news):
+        raise still_being_deleted(name)
     for column in (plans.c.key, live.c.plan):  # keeps parallel turns off them
         tx.execute(select(column).where(among(column, "olds")).with_for_update(), olds=olds)
     at = tx.now + time.monotonic() - tx.began  # after all that ended before the locks

@@ -222,7 +222,7 @@ schedulers = Table(
 )
 
 # On PostgreSQL the primary key is (key, fired_at), or each firing would be checked against all versions of its plan.
-# The key alone is unique all the same, since only replanning adds plans, in serial turns.
+# The key alone is unique all the same, since only serial turns add or rename plans, and they look first.
 plans = Table(
     "plans",
     metadata,

@@ -5,6 +5,7 @@ import pytest
 from jobfabric.broker.messages import JobSpec
 from jobfabric.config import DefinitionError
 from jobfabric.scheduler import Conflict, NotFound, Refused
+from jobfabric.scheduler.store.renames import rename
 from tests.scheduler.office import embedded
 
 DAILY = {"job": "g/j", "when": "at 11:00"}
@@ -240,3 +241,12 @@ async def test_many_are_renamed_at_once_and_to_and_fro(office):
         office.name = f"{prefix}1"
         assert (await office.backfill("03-01", f"03-0{day}")).left_out == {"succeeded": day}
     assert (await names(office), len(office.begun)) == (["b0", "b1", "b2"], 9)
+
+
+async def test_the_store_gives_no_plan_the_name_of_another(scripted):
+    """A schedule that was made and deleted in a moment can get its plan after a rename was drafted."""
+    await scripted.worker()
+    await scripted.schedule("a", when="at 11:00")
+    await scripted.schedule("b", when="at 11:00")
+    with pytest.raises(Conflict, match="'b' is still being deleted"):
+        await scripted.database.turn(lambda tx: rename(tx, "default", {"a": "b"}))

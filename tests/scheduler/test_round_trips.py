@@ -17,7 +17,7 @@ from jobfabric.scheduler.turn.steps import Taken
 from tests.scheduler import scripted as scripting
 from tests.scheduler.scripted import ROUND_TRIPS, TEN, ScriptedFabric
 from tests.support import Proxy
-from tests.support.waiting import eventually_async
+from tests.support.waiting import eventually, eventually_async
 
 
 class Counting(Database):
@@ -114,6 +114,17 @@ async def test_an_enqueue_heeds_what_an_unknown_scheduler_has_just_done(scripted
     await scripted.admin.enqueue([Request("g/j")])
     assert [start.binding for command in commands for start in command.starts] == bindings
     assert len(await scripted.runs()) == 1
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+async def test_an_enqueue_does_not_fail_for_a_connection_that_was_ended_while_idle(scripted, setup, no_crowd):
+    worker = await scripted.worker()
+    await worker.heartbeat()
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with psycopg.connect(setup.database_url, autocommit=True) as other:
+        ended = [pid for pid, _ in other.execute(f"SELECT pid, pg_terminate_backend(pid) {others}")]
+        eventually(lambda: not other.execute(f"SELECT {others} AND pid = ANY(%s)", [ended]).rowcount)
+    assert await scripted.admin.enqueue([Request("g/j")]) == [run.id for run in await scripted.runs()]
 
 
 @pytest.mark.parametrize("setup", ["services"], indirect=True)

@@ -110,3 +110,14 @@ async def test_a_bulk_action_holds_up_no_other(office):
         await BulkActions(office.admin).start(number)
     assert await aside(office.fabric) == [f"bulk action {bad}"]
     assert [(await office.reader.bulk_action(number))["state"] for number in (bad, good)] == ["running", "done"]
+
+
+@pytest.mark.parametrize("setup", ["services"], indirect=True)
+async def test_a_schedule_whose_rows_always_clash_holds_up_no_other(scripted):
+    await scripted.worker()
+    await apply(scripted)
+    await execute(scripted, "CREATE UNIQUE INDEX ON plans (tenant) WHERE name IN ('c', 'x')")
+    with pytest.raises(Conflict, match="not in force for the schedule 'x'"):
+        await scripted.admin.apply({"schedules": {name: {"job": "g/j", "when": "at 11:00"} for name in "xy"}}, "more")
+    assert await aside(scripted) == ["default/x"]
+    assert "y" in await values(scripted, "SELECT name FROM plans")

@@ -106,7 +106,8 @@ class Reporter:
         """See that what is in the outbox goes out. Outcomes and enqueues are urgent.
 
         Each report costs a write to the database. So a quiet worker sends an outcome at once, and a busy one gathers
-        them: until its last report is answered, and for a little longer if nothing is waiting for them.
+        them: until its last report is answered, and for a little longer if more are about to come or nothing is
+        waiting for them.
         """
         outbox = self._outbox
         if not outbox.sendable or not self.known or self._closed:
