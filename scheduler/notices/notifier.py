@@ -45,8 +45,10 @@ class Notifier:
         scheduler = self._scheduler
         if self._closed:
             return []
-        await self._follow_routing()
-        if not await scheduler.database.read(partial(deliveries.has_work, keyring=scheduler.keyring)):
+        routing, has_work = await scheduler.database.read(
+            lambda tx: (unheard.routing(tx), deliveries.has_work(tx, scheduler.keyring))
+        )
+        if not await self._follow_routing(routing) and not has_work:
             return []
         self._routing = None  # a notice may go unheard although its schedule names a channel by now
         for _ in range(MAX_DISTRIBUTING_TURNS):
@@ -60,11 +62,11 @@ class Notifier:
             task.add_done_callback(self._sending.discard)
         return begun
 
-    async def _follow_routing(self) -> None:
-        """Catch up with changes to the channels, and to what names them."""
+    async def _follow_routing(self, routing: object) -> bool:
+        """Catch up with changes to the channels, and to what names them. Tells whether that has made notices."""
         read = self._scheduler.database.read
-        if (routing := await read(unheard.routing)) == self._routing:
-            return
+        if routing == self._routing:
+            return False
         unwanted, audible = await read(lambda tx: (deliveries.find_unwanted(tx), unheard.find_audible(tx)))
 
         def follow(turn: Turn) -> None:
@@ -74,6 +76,7 @@ class Notifier:
         if unwanted or audible:
             await self._scheduler.act(follow)
         self._routing = routing
+        return bool(audible)
 
     async def _deliver(self, delivery: Delivery) -> None:
         message, failure = delivery.batch.message(delivery.tenant, self._scheduler.now()), None

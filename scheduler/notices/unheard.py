@@ -37,6 +37,8 @@ _RAISED_SINCE = Query(
 )
 _CHANNELS = Query(select(channels.c.key), str)
 _DEFAULTS = Query(select(tenants.c.name, tenants.c.notify), lambda name, notify: (str(name), _names(notify) or ()))
+_PLANNED = Query(select(func.sum(revisions.c.number), exists(select(marks.c.key))), lambda *row: row)
+_CHANNEL_KEYS = Query(select(channels.c.key).order_by(channels.c.key), str)
 _readdress = Update(alerts, ("channels", "unheard", "number"))
 
 
@@ -53,8 +55,8 @@ def mark_stranded(tx: Tx, tenant: str, since: float) -> None:
 
 def routing(tx: Tx) -> object:
     """A value that changes when an alert may have gained a channel, so that they need not be searched all the time."""
-    planned = tx.row(select(func.sum(revisions.c.number), exists(select(marks.c.key))))
-    return tuple(planned), list(tx.values(select(channels.c.key).order_by(channels.c.key))), tx.now // RECHECK_SECONDS
+    planned, keys = tx.ask(_PLANNED), tx.ask(_CHANNEL_KEYS)
+    return planned.get(), keys.get(), tx.now // RECHECK_SECONDS
 
 
 def find_audible(tx: Tx) -> list[tuple[Any, Names | None]]:
