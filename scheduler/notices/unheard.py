@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import bindparam, exists, func, select, true, update
+from sqlalchemy import bindparam, func, select, true, update
 
 from ..rules.policy import read_policy
 from ..store import alerts as stored_alerts
 from ..store import runs
 from ..store.alerts import TITLES
-from ..store.bulk import Update, among
+from ..store.bulk import Update, among, first_value
 from ..store.indexed import IN_OUTAGE
 from ..store.queries import Query, change
 from ..store.tables import alerts, channels, key_of, marks, plans, revisions, tenants
@@ -37,7 +37,8 @@ _RAISED_SINCE = Query(
 )
 _CHANNELS = Query(select(channels.c.key), str)
 _DEFAULTS = Query(select(tenants.c.name, tenants.c.notify), lambda name, notify: (str(name), _names(notify) or ()))
-_PLANNED = Query(select(func.sum(revisions.c.number), exists(select(marks.c.key))), lambda *row: row)
+_marked = first_value(marks.c.key).scalar_subquery().is_not(None)
+_PLANNED = Query(select(func.sum(revisions.c.number), _marked), lambda *row: row)
 _CHANNEL_KEYS = Query(select(channels.c.key).order_by(channels.c.key), str)
 _readdress = Update(alerts, ("channels", "unheard", "number"))
 
