@@ -62,6 +62,7 @@ def test_changes_reach_every_sink_while_the_windows_are_open(site, tmp_path):
     put(tmp_path, {"private": b"private"})
     (site.main / "link").symlink_to(tmp_path / "private")
     (site.main / "empty").chmod(0o750)
+    site.join()  # a cluster may fail a window whose queue another is just making, and `run_job` does not retry
 
     with Running(source, "main") as main, Running(sink, "east") as east, Running(sink, "west") as west:
         east.until(lambda: site.holds(site.east, files))
